@@ -1,0 +1,52 @@
+import { LineCounter, parseDocument } from 'yaml';
+import type * as z from 'zod';
+import { UsageError } from './errors.ts';
+import { decodeText, readLimited } from './files.ts';
+import { formatBytes, LIMITS, nestsTooDeep } from './limits.ts';
+
+/** Names each key that is wrong and never its value, which may be a secret. */
+export function describeIssues(error: z.ZodError): string {
+  const problems = error.issues.flatMap((issue) =>
+    issue.code === 'unrecognized_keys'
+      ? issue.keys.map((key) => `unknown key "${[...issue.path, key].join('.')}"`)
+      : [[issue.path.join('.'), issue.message].filter(Boolean).join(': ')],
+  );
+  return problems.slice(0, 10).join('; ') + (problems.length > 10 ? `; and ${problems.length - 10} more` : '');
+}
+
+/** Checks data from the user against a schema. A mismatch is a `UsageError` that starts with `name`. */
+export function validate<T>(schema: z.ZodType<T>, data: unknown, name: string): T {
+  const result = schema.safeParse(data);
+  if (!result.success) throw new UsageError(`${name}: ${describeIssues(result.error)}`);
+  return result.data;
+}
+
+/** Parses a JSON or YAML file that the user wrote. An empty one is an empty mapping. */
+export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: string): T {
+  if (bytes.length > LIMITS.configBytes) {
+    throw new UsageError(`${name} is larger than the limit of ${formatBytes(LIMITS.configBytes)}`);
+  }
+  const lineCounter = new LineCounter();
+  const document = parseDocument(decodeText(bytes, name), { lineCounter, prettyErrors: false, merge: true });
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem) {
+    // The parser's own message can quote the file, and so a key. Its code cannot.
+    const { line, col } = lineCounter.linePos(problem.pos[0]);
+    const cause = problem.code.toLowerCase().replaceAll('_', ' ');
+    throw new UsageError(`${name}, line ${line}, column ${col}: not valid JSON or YAML (${cause})`);
+  }
+  let data: unknown;
+  try {
+    data = document.toJS() ?? {};
+  } catch {
+    throw new UsageError(
+      `${name}: a YAML alias is unknown or used too often. Put quotes around text that starts with *.`,
+    );
+  }
+  if (nestsTooDeep(data)) throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
+  return validate(schema, data, name);
+}
+
+export async function readData<T>(schema: z.ZodType<T>, path: string): Promise<T> {
+  return parseData(schema, await readLimited(path, LIMITS.configBytes), path);
+}

@@ -1,0 +1,44 @@
+import { randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { messageOf, UsageError } from './errors.ts';
+import { formatBytes } from './limits.ts';
+
+/** Reads a file or stream that the user named. Unreadable or oversized input is a `UsageError`. */
+export async function readLimited(source: string | AsyncIterable<Uint8Array>, maxBytes: number): Promise<Buffer> {
+  const name = typeof source === 'string' ? source : 'the input';
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of typeof source === 'string' ? createReadStream(source) : source) {
+      size += chunk.length;
+      if (size > maxBytes) throw new Error(`it is larger than the limit of ${formatBytes(maxBytes)}`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw new UsageError(`Cannot read ${name}: ${messageOf(error)}`);
+  }
+  return Buffer.concat(chunks);
+}
+
+/** The text of a file that the user wrote: UTF-8, with or without a byte order mark. */
+export function decodeText(bytes: Uint8Array, name: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new UsageError(`${name} is not UTF-8 text. Save it with the UTF-8 encoding.`);
+  }
+}
+
+/** Replaces a file in one step, so a kill or a full disk leaves the old content whole. */
+export async function writeAtomic(path: string, data: string | Uint8Array, { secret = false } = {}): Promise<void> {
+  await mkdir(dirname(path), { recursive: true, mode: secret ? 0o700 : undefined });
+  const temporary = `${path}.${randomUUID()}.tmp`;
+  try {
+    await writeFile(temporary, data, { mode: secret ? 0o600 : undefined });
+    await rename(temporary, path);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+}

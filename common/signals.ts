@@ -1,0 +1,50 @@
+import { setMaxListeners } from 'node:events';
+import { EXIT, Interrupted, LimitError } from './errors.ts';
+
+/** An abort signal that follows a parent and can also be aborted alone. Call `close` when the work has ended. */
+export interface Scope {
+  signal: AbortSignal;
+  abort(reason: Error): void;
+  close(): void;
+}
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** With a deadline of more than 0 seconds, the scope aborts then with a `LimitError` that names it. */
+export function scope(parent: AbortSignal, deadline?: { seconds: number; name: string }): Scope {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  const follow = (): void => controller.abort(parent.reason);
+  if (parent.aborted) follow();
+  else parent.addEventListener('abort', follow, { once: true });
+  const timer = deadline?.seconds
+    ? setTimeout(
+        () => controller.abort(new LimitError(`timed out after ${deadline.seconds} s (${deadline.name})`)),
+        Math.min(deadline.seconds * 1000, LONGEST_TIMER_MS),
+      )
+    : undefined;
+  return {
+    signal: controller.signal,
+    abort: (reason) => controller.abort(reason),
+    close() {
+      clearTimeout(timer);
+      parent.removeEventListener('abort', follow);
+    },
+  };
+}
+
+/** Aborts with `Interrupted` on the first Ctrl-C, SIGTERM or SIGHUP, so work can wind down. A second one exits. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  setMaxListeners(0, controller.signal);
+  let firstAt = 0;
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
+    process.on(name, () => {
+      // npm and npx pass on the Ctrl-C that the terminal already sent us, so a quick repeat is the same one.
+      if (firstAt && Date.now() - firstAt > 500) process.exit(EXIT.interrupted);
+      firstAt ||= Date.now();
+      controller.abort(new Interrupted());
+    });
+  }
+  return controller.signal;
+}

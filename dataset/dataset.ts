@@ -1,0 +1,35 @@
+/** A labelled review comment. Negative ones are known to be incorrect. */
+export interface Reference {
+  /** Stable across loads and dataset orderings. */
+  ref_id: string;
+  pr_url: string;
+  positive: boolean;
+  path: string;
+  side: 'left' | 'right';
+  start_line: number;
+  end_line: number;
+  content: string;
+  category: string;
+  /** How much context it takes to see: diff, file or repository level. */
+  context: string;
+  origin: 'human' | 'model';
+}
+
+/** Holds no reference, so it is safe to hand to a job. */
+export interface PullRequest {
+  pr_url: string;
+  /** OWNER/NAME */
+  repo: string;
+  number: number;
+  language: string;
+  source_commit: string;
+  target_commit: string;
+}
+
+export interface Dataset {
+  name: 'aacr' | 'sample';
+  /** Of the content, so two runs can tell whether they used the same data. */
+  hash: string;
+  prs: PullRequest[];
+  references: Reference[];
+}

@@ -1,0 +1,72 @@
+import type { Identity } from '../common/identity.ts';
+import type { Usage } from './usage.ts';
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** JSON Schema of the arguments. */
+  parameters: Record<string, unknown>;
+}
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** JSON text as the model wrote it, which may be invalid. */
+  arguments: string;
+}
+
+export interface AssistantMessage {
+  role: 'assistant';
+  text: string;
+  toolCalls: ToolCall[];
+  /** The turn as the provider sent it, with reasoning and signatures. Its adapter replays it whole. */
+  native?: unknown;
+}
+
+export type Message =
+  /** `shared` marks the end of a prefix that other conversations also send: a cache breakpoint. */
+  | { role: 'user'; text: string; shared?: boolean }
+  | AssistantMessage
+  | { role: 'tool'; callId: string; text: string; isError?: boolean };
+
+export interface ModelRequest {
+  system: string;
+  tools: ToolSpec[];
+  messages: Message[];
+}
+
+export interface Reply {
+  message: AssistantMessage;
+  /** `length` means that the output cap cut the turn: its tool calls must not be run. */
+  stop: 'end' | 'length';
+  usage: Usage;
+  retries: number;
+  /** What the user should know, such as a refused setting that was dropped. */
+  warnings: string[];
+}
+
+export interface Model {
+  readonly contextTokens: number;
+  readonly maxOutputTokens: number;
+  /** The configured settings that decide its answers. */
+  readonly identity: Identity;
+  /**
+   * One turn, with passing faults retried. Never forces a tool choice. Rejects with the signal's reason when
+   * aborted, `FatalError` for a bad key or an empty balance, `LimitError` past a budget, else `ModelError`.
+   */
+  complete(request: ModelRequest, signal: AbortSignal): Promise<Reply>;
+}
+
+/** A call that failed for good. The message holds no key. */
+export class ModelError extends Error {
+  constructor(
+    message: string,
+    /** `overflow`: the request does not fit the context window. */
+    readonly kind: 'overflow' | 'refused' | 'unavailable',
+    readonly retries = 0,
+    /** What the failed attempts cost, where the provider said so. */
+    readonly usage?: Usage,
+  ) {
+    super(message);
+  }
+}

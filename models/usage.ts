@@ -1,0 +1,39 @@
+import * as z from 'zod';
+
+export const usageSchema = z.object({
+  requests: z.number(),
+  /** Includes the cached tokens, for every provider. */
+  input_tokens: z.number(),
+  cached_input_tokens: z.number(),
+  output_tokens: z.number(),
+  /** Present only where prices are configured. */
+  cost_usd: z.number().optional(),
+  /** Set when a provider gave no counts for some request, so they are our estimate. */
+  estimated: z.boolean().optional(),
+});
+export type Usage = z.infer<typeof usageSchema>;
+
+export const NO_USAGE: Usage = { requests: 0, input_tokens: 0, cached_input_tokens: 0, output_tokens: 0 };
+
+export function totalTokens(usage: Usage): number {
+  return usage.input_tokens + usage.output_tokens;
+}
+
+/** The sum has a cost only if every part that used tokens has one, since a part's cost would pass for the whole. */
+export function addUsage(a: Usage, b: Usage): Usage {
+  const priced = [a, b].some((part) => part.cost_usd !== undefined);
+  const unpriced = [a, b].some((part) => part.cost_usd === undefined && totalTokens(part) > 0);
+  return {
+    requests: a.requests + b.requests,
+    input_tokens: a.input_tokens + b.input_tokens,
+    cached_input_tokens: a.cached_input_tokens + b.cached_input_tokens,
+    output_tokens: a.output_tokens + b.output_tokens,
+    ...(priced && !unpriced && { cost_usd: (a.cost_usd ?? 0) + (b.cost_usd ?? 0) }),
+    ...((a.estimated || b.estimated) && { estimated: true }),
+  };
+}
+
+/** A tokenizer-free estimate that errs high on code: 3.5 bytes a token, so about one for a Chinese character. */
+export function estimateTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / 3.5);
+}

@@ -1,0 +1,83 @@
+import { FatalError, Interrupted, LimitError, messageOf } from '../common/errors.ts';
+import { digest } from '../common/identity.ts';
+import { plural } from '../common/text.ts';
+import { NO_USAGE, type Usage } from '../models/usage.ts';
+import { type Comment, type Dropped, type FileOutcome, type Finding, SEVERITIES } from './finding.ts';
+import type { ReviewResult } from './reviewer.ts';
+import type { ReviewTask } from './task/task.ts';
+
+export interface ResultParts {
+  files: FileOutcome[];
+  findings: Finding[];
+  dropped?: Dropped[];
+  /** Prose to show under the counts. */
+  summary?: string;
+  warnings?: string[];
+  usage?: Usage;
+  /** What ended the review early, if anything did: a signal's reason or another error. */
+  stoppedBy?: unknown;
+}
+
+/** The outcome of a file whose review ended in `error`. */
+export function failedFile(path: string, error: unknown): FileOutcome {
+  return { path, status: 'failed', reason: messageOf(error), ...(error instanceof LimitError && { partial: true }) };
+}
+
+/** Gives a review its status, ids and order. A file of the task that `parts` does not account for is failed. */
+export function buildResult(task: ReviewTask, parts: ResultParts): ReviewResult {
+  const outcomes = new Map(parts.files.map((file) => [file.path, file]));
+  const files = [
+    ...task.files.map(({ path }) => outcomes.get(path) ?? failedFile(path, parts.stoppedBy ?? 'was not reviewed')),
+    ...task.leftOut,
+  ].sort((a, b) => compare(a.path, b.path));
+  const comments = identify(parts.findings);
+  return {
+    status: parts.stoppedBy instanceof Interrupted ? 'interrupted' : statusOf(files, parts),
+    files,
+    comments,
+    dropped: parts.dropped ?? [],
+    summary: [countsOf(files, comments.length), parts.summary].filter(Boolean).join('\n\n'),
+    warnings: [...new Set([...task.warnings, ...(parts.warnings ?? [])])],
+    usage: parts.usage ?? NO_USAGE,
+    ...(parts.stoppedBy instanceof FatalError && { fatal: parts.stoppedBy.message }),
+  };
+}
+
+function statusOf(files: FileOutcome[], parts: ResultParts): ReviewResult['status'] {
+  if (files.every((file) => file.status !== 'failed')) return 'complete';
+  const progressed = parts.findings.length > 0 || files.some((file) => file.status === 'reviewed' || file.partial);
+  return progressed ? 'partial' : 'failed';
+}
+
+/** The first line of every summary, so that a clean review never looks like one that did not run. */
+export function countsOf(files: FileOutcome[], findings: number): string {
+  const count = (status: FileOutcome['status']): number => files.filter((file) => file.status === status).length;
+  return `${plural(findings, 'finding')}. ${plural(count('reviewed'), 'file')} reviewed, ${count('skipped')} skipped, ${count('failed')} failed.`;
+}
+
+/** An id comes from path, code, rule and category, so it survives rewording and moved lines. Twins get `-2`, `-3`. */
+function identify(findings: Finding[]): Comment[] {
+  const seen = new Map<string, number>();
+  return findings
+    .toSorted(
+      (a, b) =>
+        compare(a.path, b.path) ||
+        a.start_line - b.start_line ||
+        SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
+        compare(a.content, b.content),
+    )
+    .map((finding) => {
+      // A finding that quotes no code has only its words to tell it from the others.
+      const code = finding.existing_code.replace(/\s+/g, ' ').trim() || finding.content;
+      const base = digest([finding.path, code, finding.rule ?? '', finding.category], 12);
+      const ordinal = (seen.get(base) ?? 0) + 1;
+      seen.set(base, ordinal);
+      const id = ordinal === 1 ? base : `${base}-${ordinal}`;
+      // A finding that already has an id gets the new one, and the key comes first in the output either way.
+      return Object.assign({ id }, finding, { id });
+    });
+}
+
+function compare(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b);
+}

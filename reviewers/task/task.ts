@@ -1,0 +1,90 @@
+import type { Identity } from '../../common/identity.ts';
+import type { FileOutcome, Finding, Severity, Side } from '../finding.ts';
+
+/** What every reviewer is given. All text in it has its secrets masked, with line numbers intact. */
+export interface ReviewTask {
+  input: ReviewInput;
+  /** The source, selection and rules, by hash: a resumed review must have the same. */
+  identity: Identity;
+  snapshot: Snapshot;
+  /** The files to review. */
+  files: TaskFile[];
+  /** The other changed files: skipped on purpose, or failed because they cannot be read. */
+  leftOut: FileOutcome[];
+  /** Found without a model: secrets that the change adds. */
+  findings: Finding[];
+  /** The messages of the reviewed commits, oldest first. */
+  commitMessages: string;
+  /** What the user says about the change. */
+  background: string;
+  language: 'en' | 'zh';
+  warnings: string[];
+}
+
+export interface ReviewInput {
+  mode: 'workspace' | 'staged' | 'commit' | 'range' | 'patch' | 'scan';
+  /** Full commit ids, or null where that side is no commit. */
+  base: string | null;
+  head: string | null;
+}
+
+export interface TaskFile {
+  /** The path after the change, or before it for a deleted file. */
+  path: string;
+  oldPath: string;
+  /** `whole` is a file in a scan, which has no hunks. */
+  change: 'added' | 'modified' | 'renamed' | 'deleted' | 'whole';
+  /** With three lines of context. */
+  hunks: Hunk[];
+  rules: Rule[];
+}
+
+export interface Hunk {
+  /** The number of the hunk's first line on each side; where it has none there, of the line that follows it. */
+  oldStart: number;
+  newStart: number;
+  /** Each starts with a space, `+` or `-`, and has no line end. */
+  lines: string[];
+}
+
+export interface Rule {
+  name: string;
+  layer: 'rule-file' | 'repository' | 'global' | 'built-in';
+  prompt: string;
+  /** The severity of findings under this rule. */
+  severity?: Severity;
+  owner?: string;
+  agent?: string;
+  /** Calls that the rule does not flag. */
+  whitelist?: string[];
+}
+
+/** One frozen view of both sides. Credential files, ignored files and anything outside the repository are absent. */
+export interface Snapshot {
+  /** False when only a patch's hunks are known, so `list`, `read` and `search` find nothing. */
+  readonly hasFiles: boolean;
+  /** The paths on the right side. */
+  list(): Promise<string[]>;
+  /** Masked text, or undefined if there is no such file. Throws, with the cause, for one that is binary or too large. */
+  read(path: string, side?: Side): Promise<string | undefined>;
+  /** The true bytes on the right side, for building a fix. Never for a model, a log or a report. */
+  readBytes(path: string): Promise<Buffer | undefined>;
+  /** Searches the right side. Throws, with the cause, for a pattern that is invalid or takes too long. */
+  search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;
+  close(): Promise<void>;
+}
+
+export interface SearchQuery {
+  text: string;
+  /** Globs. None means every file. */
+  patterns: string[];
+  caseSensitive: boolean;
+  regexp: boolean;
+  limit: number;
+}
+
+export interface SearchResult {
+  matches: { path: string; line: number; text: string }[];
+  /** There were more than `limit`. */
+  truncated: boolean;
+}

@@ -1,0 +1,50 @@
+// Builds dist/. Every chunk sits directly in it, so the package root is always one folder up.
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { basename } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+
+// These load on every run of `review`, and a bundle starts several times faster than their module trees.
+const BUNDLED = ['commander', 'diff', 'env-paths', 'ignore', 'p-queue', 'picomatch', 'simple-git', 'yaml', 'zod'];
+
+const ENTRIES = {
+  review: 'scripts/review.ts',
+  reviewlab: 'scripts/reviewlab.ts',
+  notebook: 'scripts/notebook-api.ts',
+  'claude-guard': 'reviewers/claude/guard-hook.ts',
+};
+
+const GRAMMARS = [
+  ...['c', 'cpp', 'go', 'java', 'javascript', 'php', 'python', 'rust', 'typescript'].map(
+    (name) => `tree-sitter-${name}/tree-sitter-${name}.wasm`,
+  ),
+  'tree-sitter-c-sharp/tree-sitter-c_sharp.wasm',
+  'tree-sitter-typescript/tree-sitter-tsx.wasm',
+];
+
+rmSync('dist', { recursive: true, force: true });
+mkdirSync('dist/grammars', { recursive: true });
+for (const grammar of GRAMMARS) copyFileSync(`node_modules/${grammar}`, `dist/grammars/${basename(grammar)}`);
+
+await build({
+  entryPoints: Object.fromEntries(Object.entries(ENTRIES).filter(([, file]) => existsSync(file))),
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+  // Bundled CommonJS packages call require() for Node's own modules.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+  logLevel: 'warning',
+});
+
+if (existsSync('reports/html/viewer.ts')) {
+  await build({ entryPoints: ['reports/html/viewer.ts'], outdir: 'dist', bundle: true, minify: true, format: 'iife' });
+}
