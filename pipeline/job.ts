@@ -1,0 +1,54 @@
+import * as z from 'zod';
+import { usageSchema } from '../models/usage.ts';
+import { commentSchema, droppedSchema, fileOutcomeSchema } from '../reviewers/finding.ts';
+
+/** One review of one pull request. It may travel through a queue, so it holds no key, reference, path or command. */
+export const jobSchema = z.object({
+  /** Tells this run from every other, also from one with the same id in another work folder. */
+  run_key: z.string(),
+  job_id: z.string(),
+  /** The number that the outcome will be stored under: one more than the job's stored attempts. */
+  attempt: z.int().positive(),
+  /** The variant's name. */
+  reviewer: z.string(),
+  /** The variant's identity, as the run stored it. */
+  identity: z.record(z.string(), z.unknown()),
+  dataset: z.enum(['aacr', 'sample']),
+  pr: z.object({ pr_url: z.string(), repo: z.string(), source_commit: z.string(), target_commit: z.string() }),
+  diff_base: z.enum(['merge-base', 'direct']),
+  language: z.enum(['en', 'zh']),
+  timeout_seconds: z.number().positive(),
+});
+export type Job = z.infer<typeof jobSchema>;
+
+export const jobOutcomeSchema = z.object({
+  job_id: z.string(),
+  attempt: z.int(),
+  status: z.enum(['completed', 'partial', 'failed', 'unavailable']),
+  /** Why it is not completed. */
+  reason: z.string().optional(),
+  /** Set when every further job with these settings would fail too, as with a bad key. */
+  fatal: z.string().optional(),
+  started_at: z.iso.datetime(),
+  /** Time spent reviewing, without the wait for a slot or a repository. */
+  seconds: z.number(),
+  session_id: z.string().optional(),
+  base: z.string().optional(),
+  head: z.string().optional(),
+  /** Includes what this attempt spent in processes that were killed or interrupted, and nothing of earlier attempts. */
+  usage: usageSchema,
+  warnings: z.array(z.string()),
+  files: z.array(fileOutcomeSchema),
+  /** All the job's comments, also those on files that an earlier attempt finished. */
+  comments: z.array(commentSchema),
+  dropped: z.array(droppedSchema),
+  /** The masked change that the reviewer saw. */
+  diffs: z.array(
+    z.object({
+      path: z.string(),
+      changed_lines: z.int(),
+      hunks: z.array(z.object({ oldStart: z.int(), newStart: z.int(), lines: z.array(z.string()) })),
+    }),
+  ),
+});
+export type JobOutcome = z.infer<typeof jobOutcomeSchema>;
