@@ -18,9 +18,11 @@ CREATE TABLE refs (
 -- The masked change that the reviewers saw, stored once a PR. hunks is the file's Hunk[].
 CREATE TABLE diffs (pr_url TEXT NOT NULL, path TEXT NOT NULL, changed_lines INTEGER NOT NULL, hunks JSON NOT NULL);
 
-CREATE TABLE reviewers (reviewer TEXT NOT NULL, type TEXT NOT NULL, identity JSON NOT NULL);
+-- variants_file is where a variant was defined, so that a run resumes without naming it again.
+CREATE TABLE reviewers (reviewer TEXT NOT NULL, type TEXT NOT NULL, identity JSON NOT NULL, variants_file TEXT);
 
--- A job is pending until it has an attempt, and then has the status of its last one.
+-- Repetitions and attempts count from 1. A job is pending until it has an attempt,
+-- and then has the status of its last one.
 CREATE TABLE jobs (job_id TEXT NOT NULL, reviewer TEXT NOT NULL, pr_url TEXT NOT NULL, repetition INTEGER NOT NULL);
 
 -- status is completed, partial, failed or unavailable. Usage is null for imported results.
@@ -28,7 +30,7 @@ CREATE TABLE attempts (
   job_id TEXT NOT NULL, attempt INTEGER NOT NULL, status TEXT NOT NULL, reason TEXT,
   started_at TIMESTAMP NOT NULL, seconds DOUBLE, session_id TEXT, base TEXT, head TEXT,
   requests INTEGER, input_tokens BIGINT, cached_input_tokens BIGINT, output_tokens BIGINT, cost_usd DOUBLE,
-  warnings JSON NOT NULL
+  usage_estimated BOOLEAN, warnings JSON NOT NULL
 );
 
 CREATE TABLE files (job_id TEXT NOT NULL, attempt INTEGER NOT NULL, path TEXT NOT NULL, status TEXT NOT NULL, reason TEXT);

@@ -1,0 +1,50 @@
+import { join, resolve } from 'node:path';
+import { UsageError } from '../common/errors.ts';
+
+/** The layout of a work folder, as absolute paths. `.cache/` is disposable and `.state/` holds results. */
+export interface WorkFolders {
+  cache: string;
+  datasets: string;
+  repositories: string;
+  state: string;
+  runs: string;
+  reports: string;
+}
+
+export interface RunFolders {
+  state: string;
+  database: string;
+  lock: string;
+  sessions: string;
+  reports: string;
+}
+
+/** Run ids and reviewer names become file names, and `compare` joins them with a slash. */
+export const NAME = /^[\p{L}\p{N}][\p{L}\p{N}._+-]{0,79}$/u;
+export const NAME_RULE = 'start with a letter or digit and have at most 80 letters, digits and . _ + -';
+
+export function workFolders(workDir: string): WorkFolders {
+  const [cache, state] = [resolve(workDir, '.cache'), resolve(workDir, '.state')];
+  return {
+    cache,
+    datasets: join(cache, 'datasets'),
+    repositories: join(cache, 'benchmark-repositories'),
+    state,
+    runs: join(state, 'runs'),
+    reports: resolve(workDir, 'reports', 'benchmarks'),
+  };
+}
+
+/** Refuses a run id that could name anything outside its own folders. */
+export function runFolders(workDir: string, runId: string): RunFolders {
+  if (!NAME.test(runId)) throw new UsageError(`The run id ${JSON.stringify(runId)} must ${NAME_RULE}`);
+  const work = workFolders(workDir);
+  const state = join(work.runs, runId);
+  return {
+    state,
+    database: join(state, 'run.duckdb'),
+    lock: join(state, 'lock'),
+    sessions: join(state, 'sessions'),
+    reports: join(work.reports, runId),
+  };
+}

@@ -1,0 +1,88 @@
+import type { Identity } from '../../common/identity.ts';
+import type { PullRequest, Reference } from '../../dataset/dataset.ts';
+import type { Usage } from '../../models/usage.ts';
+import type { Dropped, FileOutcome, Side } from '../../reviewers/finding.ts';
+import type { Hunk } from '../../reviewers/task/task.ts';
+
+/** What `prepare` froze. */
+export interface Plan {
+  dataset: { name: 'aacr' | 'sample'; hash: string };
+  /** How the PRs were chosen, by the names of the flags. */
+  selection: { pr?: string[]; repo?: string[]; split?: string; repo_count?: number; seed?: number; limit?: number };
+  diff_base: 'merge-base' | 'direct';
+  /** The rest are defaults for `review`, present where `prepare` was given them. */
+  repo_url?: string;
+  repetitions?: number;
+  reviewers?: string[];
+  variants_file?: string;
+}
+
+export type AttemptStatus = 'completed' | 'partial' | 'failed' | 'unavailable';
+
+/** The rows of each table in schema.sql. Timestamps are ISO 8601 text in UTC, and JSON columns hold their values. */
+export interface Rows {
+  meta: { schema_version: number };
+  runs: { run_id: string; created_at: string; plan: Plan };
+  prs: PullRequest & { skipped_reason: string | null };
+  refs: Reference;
+  diffs: { pr_url: string; path: string; changed_lines: number; hunks: Hunk[] };
+  reviewers: { reviewer: string; type: string; identity: Identity; variants_file: string | null };
+  jobs: { job_id: string; reviewer: string; pr_url: string; repetition: number };
+  attempts: {
+    job_id: string;
+    attempt: number;
+    status: AttemptStatus;
+    reason: string | null;
+    started_at: string;
+    seconds: number | null;
+    session_id: string | null;
+    base: string | null;
+    head: string | null;
+    requests: number | null;
+    input_tokens: number | null;
+    cached_input_tokens: number | null;
+    output_tokens: number | null;
+    cost_usd: number | null;
+    usage_estimated: boolean | null;
+    warnings: string[];
+  };
+  files: { job_id: string; attempt: number; path: string; status: FileOutcome['status']; reason: string | null };
+  comments: {
+    comment_id: string;
+    job_id: string;
+    attempt: number;
+    path: string;
+    side: Side;
+    start_line: number;
+    end_line: number;
+    severity: string | null;
+    category: string | null;
+    content: string;
+    existing_code: string | null;
+    suggestion_code: string | null;
+    confidence: number | null;
+    rule: string | null;
+    votes: number | null;
+    dropped_by: Dropped['dropped_by'] | null;
+    drop_reason: string | null;
+  };
+  scores: {
+    score_id: string;
+    created_at: string;
+    judge: Identity;
+    protocol: 'one-to-one' | 'file-coverage';
+    k: number;
+    usage: Usage;
+    warnings: string[];
+  };
+  scored_jobs: { score_id: string; job_id: string; attempt: number | null };
+  verdicts: { score_id: string; comment_id: string; ref_id: string; same_issue: boolean | null; reason: string };
+  matches: { score_id: string; comment_id: string; ref_id: string };
+}
+
+/** A row to add. A column that may be null may be left out. */
+export type NewRow<Table extends keyof Rows, Row = Rows[Table]> = {
+  [Column in keyof Row as null extends Row[Column] ? never : Column]: Row[Column];
+} & Partial<Row>;
+
+export type NewRows = { [Table in keyof Rows]?: Iterable<NewRow<Table>> };

@@ -1,0 +1,127 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+/** The flags of every stage. Those that `prepare` saves have no default here, so a later stage can tell a repeat. */
+export interface LabOptions {
+  workDir: string;
+  runId: string;
+  format: 'text' | 'json';
+
+  dataset?: 'aacr' | 'sample';
+  datasetDir?: string;
+  pr?: string[];
+  repo?: string[];
+  split?: 'dev' | 'test';
+  repoCount?: number;
+  seed?: number;
+  limit?: number;
+  repoUrl?: string;
+  diffBase?: 'merge-base' | 'direct';
+  skipUnavailable?: boolean;
+
+  reviewer?: string[];
+  variants?: string;
+  repetitions?: number;
+  repositoryConcurrency: number;
+  jobConcurrency: number;
+  reviewTimeout: number;
+  queue?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+  budgetTokens?: number;
+  budgetUsd?: number;
+
+  judge: 'model' | 'lexical';
+  k: number;
+  protocol: 'one-to-one' | 'file-coverage';
+  judgeConcurrency: number;
+  scoreId?: string;
+}
+
+const DEFAULT_REVIEW_SECONDS = 1800;
+
+export function integer(least: number): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= least && Number.isSafeInteger(value)) return value;
+    throw new InvalidArgumentError(`Give a whole number of at least ${least}.`);
+  };
+}
+
+function amount(text: string): number {
+  if (/^\d*\.?\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a number, such as 2.5.');
+}
+
+function positive(text: string): number {
+  if (amount(text) > 0) return amount(text);
+  throw new InvalidArgumentError('Give a number above 0.');
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+export function choice(flags: string, description: string, choices: string[]): Option {
+  return new Option(flags, description).choices(choices);
+}
+
+export function addWorkDir(command: Command): Command {
+  return command.option('--work-dir <dir>', 'folder for caches, results and reports', '.');
+}
+
+export function addFormat(command: Command): Command {
+  return command.addOption(choice('--format <format>', 'what to print', ['text', 'json']).default('text'));
+}
+
+/** How one machine runs jobs: shared by the review stage and by workers. */
+export function addJobOptions(command: Command): Command {
+  return command
+    .option('--repo-url <template>', 'where to fetch from (default: https://github.com/{owner}/{name}.git)')
+    .option('--repository-concurrency <n>', 'repositories fetched at once', integer(1), 4)
+    .option('--job-concurrency <n>', 'jobs run at once', integer(1), 4);
+}
+
+export function addJudgeOptions(command: Command): Command {
+  return command
+    .addOption(
+      choice('--judge <judge>', 'lexical is word overlap, no semantic score', ['model', 'lexical']).default('model'),
+    )
+    .option('--judge-concurrency <n>', 'verdicts asked for at once', integer(1), 8);
+}
+
+/** Every stage accepts every stage's flags, so one command line serves them all. */
+export function addStageOptions(command: Command): Command {
+  addFormat(addWorkDir(command.requiredOption('--run-id <id>', 'name of the run')))
+    .optionsGroup('Prepare (saved with the run):')
+    .addOption(choice('--dataset <name>', 'benchmark to use (default: aacr)', ['aacr', 'sample']))
+    .option('--dataset-dir <dir>', 'read the dataset from here and download nothing')
+    .option('--pr <url>', 'take this pull request (repeatable)', collect)
+    .option('--repo <owner/name>', 'take this repository (repeatable)', collect)
+    .addOption(choice('--split <split>', 'take one side of a fixed split by repository', ['dev', 'test']))
+    .option('--repo-count <n>', 'draw this many repositories (default: 10, or the whole split)', integer(1))
+    .option('--seed <n>', 'seed of the draw (default: 42)', integer(0))
+    .option('--limit <n>', 'keep at most this many pull requests', integer(1))
+    .addOption(choice('--diff-base <base>', 'where a diff starts (default: merge-base)', ['merge-base', 'direct']))
+    .option('--skip-unavailable', 'fetch now, and leave out pull requests whose commits cannot be had')
+    .optionsGroup('Review:')
+    .option('--reviewer <name>', 'project, claude, baseline, both, or a variant (repeatable; default: both)', collect)
+    .option('--variants <file>', 'YAML file that names reviewers')
+    .option('--repetitions <n>', 'reviews of each pull request by each reviewer (default: 1)', integer(1));
+  addJobOptions(command)
+    .option(
+      '--review-timeout <seconds>',
+      'deadline of a job; 0 means the default',
+      (text) => amount(text) || DEFAULT_REVIEW_SECONDS,
+      DEFAULT_REVIEW_SECONDS,
+    )
+    .option('--queue <url>', 'send jobs to workers through this Valkey or Redis server')
+    .option('--dry-run', 'print the job count and the estimate, then stop')
+    .option('--yes', 'start a run of any estimated size')
+    .option('--budget-tokens <n>', 'stop once the run has used this many tokens on reviews', integer(1))
+    .option('--budget-usd <amount>', 'stop once the run has spent this much on reviews', positive)
+    .optionsGroup('Score and report:');
+  return addJudgeOptions(command)
+    .option('--k <lines>', 'how far apart a comment and a reference may lie', integer(0), 1)
+    .addOption(choice('--protocol <name>', 'how to match', ['one-to-one', 'file-coverage']).default('one-to-one'))
+    .option('--score-id <id>', 'scoring to report (default: the latest)');
+}
