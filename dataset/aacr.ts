@@ -1,0 +1,112 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { validate } from '../common/data-file.ts';
+import { UsageError } from '../common/errors.ts';
+import { decodeText, readLimited } from '../common/files.ts';
+import { digest } from '../common/identity.ts';
+import { LIMITS } from '../common/limits.ts';
+import type { Dataset, PullRequest, Reference } from './dataset.ts';
+import { parseJson } from './json.ts';
+import { parsePrUrl, prKey } from './urls.ts';
+
+export const POSITIVE_FILE = 'positive_samples.json';
+export const NEGATIVE_FILE = 'negative_samples.json';
+
+const commit = z
+  .string()
+  .regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/i, 'must be a full commit id')
+  .toLowerCase();
+const text = z.string().regex(/\S/, 'must not be empty');
+const label = z
+  .string()
+  .nullish()
+  .transform((value) => value?.trim() || 'unknown');
+
+/** Fields that are not named here are ignored, since upstream keeps adding some. */
+const entrySchema = z.object({
+  githubPrUrl: z.string().refine(parsePrUrl, 'must look like https://github.com/OWNER/NAME/pull/1'),
+  project_main_language: label,
+  source_commit: commit,
+  target_commit: commit,
+  comments: z.array(
+    z.object({
+      note: text,
+      path: text,
+      side: z
+        .string()
+        .toLowerCase()
+        .pipe(z.enum(['left', 'right']))
+        .default('right'),
+      from_line: z.int32().min(1),
+      to_line: z.int32().min(1),
+      category: label,
+      context: label,
+      is_ai_comment: z.boolean().default(false),
+    }),
+  ),
+});
+type Entry = z.infer<typeof entrySchema>;
+
+async function readEntries(path: string): Promise<Entry[]> {
+  const data = parseJson(decodeText(await readLimited(path, LIMITS.importBytes), path), path);
+  const entries = validate(z.array(entrySchema), data, path);
+  const seen = new Set<string>();
+  for (const { githubPrUrl } of entries) {
+    if (seen.has(prKey(githubPrUrl))) throw new UsageError(`${path} lists ${githubPrUrl} twice`);
+    seen.add(prKey(githubPrUrl));
+  }
+  return entries;
+}
+
+/** An id comes from the comment's own content. Comments that are alike in everything get `-2`, `-3`. */
+function referencesOf(entry: Entry, pr_url: string, positive: boolean): Reference[] {
+  const seen = new Map<string, number>();
+  return entry.comments
+    .map(
+      (comment): Omit<Reference, 'ref_id'> => ({
+        pr_url,
+        positive,
+        path: comment.path,
+        side: comment.side,
+        start_line: Math.min(comment.from_line, comment.to_line),
+        end_line: Math.max(comment.from_line, comment.to_line),
+        content: comment.note,
+        category: comment.category,
+        context: comment.context,
+        origin: comment.is_ai_comment ? 'model' : 'human',
+      }),
+    )
+    .map((reference) => {
+      const id = digest(reference, 16);
+      const ordinal = (seen.get(id) ?? 0) + 1;
+      seen.set(id, ordinal);
+      return { ref_id: ordinal === 1 ? id : `${id}-${ordinal}`, ...reference };
+    });
+}
+
+/** Loads a folder in AACR's format. The negative file is optional. The order of the files' entries changes nothing. */
+export async function readDataset(name: Dataset['name'], folder: string): Promise<Dataset> {
+  const negativePath = join(folder, NEGATIVE_FILE);
+  const files = [
+    { positive: true, entries: await readEntries(join(folder, POSITIVE_FILE)) },
+    { positive: false, entries: existsSync(negativePath) ? await readEntries(negativePath) : [] },
+  ];
+  const byKey = new Map<string, PullRequest>();
+  const references = files.flatMap(({ positive, entries }) =>
+    entries.flatMap((entry) => {
+      const { githubPrUrl: url, project_main_language: language, source_commit, target_commit } = entry;
+      const pr =
+        byKey.get(prKey(url)) ?? ({ ...parsePrUrl(url), language, source_commit, target_commit } as PullRequest);
+      if (pr.source_commit !== source_commit || pr.target_commit !== target_commit) {
+        throw new UsageError(`${folder}: the two files give different commits for ${url}`);
+      }
+      byKey.set(prKey(url), pr);
+      return referencesOf(entry, pr.pr_url, positive);
+    }),
+  );
+  if (byKey.size === 0) throw new UsageError(`${join(folder, POSITIVE_FILE)} holds no pull request`);
+  const prs = [...byKey.values()].sort((a, b) => (a.repo === b.repo ? a.number - b.number : a.repo < b.repo ? -1 : 1));
+  references.sort((a, b) => (a.ref_id < b.ref_id ? -1 : 1));
+  return { name, hash: digest([prs, references]), prs, references };
+}
