@@ -1,0 +1,93 @@
+import type { Identity } from '../common/identity.ts';
+import type { PullRequest, Reference } from '../dataset/dataset.ts';
+import type { Usage } from '../models/usage.ts';
+import type { Dropped, FileOutcome, Side } from '../reviewers/finding.ts';
+import type { Hunk } from '../reviewers/task/task.ts';
+
+export const PROTOCOLS = ['one-to-one', 'file-coverage'] as const;
+export type Protocol = (typeof PROTOCOLS)[number];
+
+export const JOB_STATUSES = ['completed', 'partial', 'failed', 'unavailable', 'pending'] as const;
+export type JobStatus = (typeof JOB_STATUSES)[number];
+export type Stage = Dropped['dropped_by'];
+
+/** A run as one score saw it. Every number of a report, notebook or comparison follows from these rows. */
+export interface ScoredRun {
+  run_id: string;
+  /** The settings that `prepare` saved. */
+  plan: Identity;
+  dataset: { name: string; hash: string };
+  score: Score;
+  /** What the run has gained since the score was made. None of it is in the rows below. */
+  outdated: { jobs: number; reviewers: string[] };
+  /** A PR with a `skipped_reason` has no jobs. */
+  prs: (PullRequest & { skipped_reason: string | null })[];
+  references: Reference[];
+  diffs: { pr_url: string; path: string; changed_lines: number; hunks: Hunk[] }[];
+  reviewers: { reviewer: string; type: string; identity: Identity }[];
+  jobs: ScoredJob[];
+  files: { job_id: string; path: string; status: FileOutcome['status']; reason: string | null }[];
+  /** Final comments and dropped candidates, in the order that each job gave them. */
+  comments: ScoredComment[];
+  verdicts: Verdict[];
+  matches: Match[];
+}
+
+export interface Score {
+  score_id: string;
+  /** ISO 8601, in UTC. */
+  created_at: string;
+  judge: JudgeIdentity;
+  protocol: Protocol;
+  k: number;
+  /** What this scoring paid; cached verdicts cost nothing. */
+  usage: Usage;
+  warnings: string[];
+}
+
+export interface JudgeIdentity extends Identity {
+  type: 'model' | 'lexical';
+}
+
+export interface ScoredJob {
+  job_id: string;
+  reviewer: string;
+  pr_url: string;
+  repetition: number;
+  status: JobStatus;
+  reason: string | null;
+  session_id: string | null;
+  attempts: number;
+  /** Summed over all attempts, the failed ones too. Null where none is known, as for imported results. */
+  seconds: number | null;
+  usage: Usage | null;
+}
+
+export interface ScoredComment {
+  comment_id: string;
+  job_id: string;
+  path: string;
+  side: Side;
+  start_line: number;
+  end_line: number;
+  severity: string | null;
+  category: string | null;
+  content: string;
+  existing_code: string | null;
+  suggestion_code: string | null;
+  confidence: number | null;
+  /** Null for a final comment. */
+  dropped_by: Stage | null;
+  drop_reason: string | null;
+}
+
+export interface Match {
+  comment_id: string;
+  ref_id: string;
+}
+
+export interface Verdict extends Match {
+  /** Null when the pair is undecided; `reason` then holds the cause. */
+  same_issue: boolean | null;
+  reason: string;
+}
