@@ -1,9 +1,108 @@
-import type { Usage } from './usage.ts';
+import { EventEmitter, once } from 'node:events';
+import { FatalError, LimitError } from '../common/errors.ts';
+import { type Model, ModelError } from './model.ts';
+import { estimateRequest } from './size.ts';
+import { addUsage, NO_USAGE, priced, totalTokens, type Usage } from './usage.ts';
 
 export interface Budget {
   readonly spent: Usage;
-  /** Whether a request has been refused, or the limit is reached. */
+  /** Whether a request has been refused, or the limit is reached, here or in a parent. */
   readonly exhausted: boolean;
   /** Counts what was spent outside `withBudget`, as by a subprocess. */
   charge(usage: Usage): void;
+  /**
+   * Holds `most` for a request that costs at least `least`, until the returned function is called. Waits while
+   * only the holds of other requests are in the way, and rejects with `LimitError` once it cannot fit.
+   */
+  reserve(least: Usage, most: Usage, signal: AbortSignal): Promise<() => void>;
+}
+
+export interface BudgetLimits {
+  /** Ends the message of a refusal, so it should name the setting to raise. */
+  name: string;
+  tokens?: number;
+  usd?: number;
+}
+
+/** What is spent here is spent in `parent` too, and a request has to fit both. */
+export function createBudget({ name, tokens = Infinity, usd = Infinity }: BudgetLimits, parent?: Budget): Budget {
+  const holds = new Set<{ most: Usage }>();
+  const changes = new EventEmitter().setMaxListeners(0);
+  let spent = NO_USAGE;
+  // Apart from `spent`, whose cost is unknown as soon as one part of it has no price.
+  let dollars = 0;
+  let refused = false;
+
+  /** The limit that these further requests would pass, in words. */
+  function passed(requests: Usage[]): string | undefined {
+    const more = requests.reduce(addUsage, NO_USAGE);
+    if (totalTokens(spent) + totalTokens(more) > tokens) return `${tokens.toLocaleString('en-US')} tokens`;
+    return dollars + (more.cost_usd ?? 0) > usd ? `$${usd}` : undefined;
+  }
+
+  return {
+    get spent() {
+      return spent;
+    },
+    get exhausted() {
+      return refused || totalTokens(spent) >= tokens || dollars >= usd || Boolean(parent?.exhausted);
+    },
+    charge(usage) {
+      spent = addUsage(spent, usage);
+      dollars += usage.cost_usd ?? 0;
+      parent?.charge(usage);
+    },
+    async reserve(least, most, signal) {
+      if (usd < Infinity && least.cost_usd === undefined) {
+        throw new FatalError(`A budget in dollars (${name}) needs input_price and output_price for every model.`);
+      }
+      while (passed([least, ...[...holds].map((hold) => hold.most)])) {
+        const limit = passed([least]);
+        refused ||= limit !== undefined;
+        if (limit) throw new LimitError(`the budget of ${limit} is used up (${name})`);
+        await once(changes, 'release', { signal }).catch(() => signal.throwIfAborted());
+      }
+      const hold = { most };
+      holds.add(hold);
+      const release = (): void => {
+        holds.delete(hold);
+        changes.emit('release');
+      };
+      try {
+        const releaseParent = await parent?.reserve(least, most, signal);
+        return () => {
+          releaseParent?.();
+          release();
+        };
+      } catch (error) {
+        release();
+        throw error;
+      }
+    },
+  };
+}
+
+/**
+ * A request goes out only if its input fits beside the most that the requests in flight can cost, so the budget is
+ * overshot by one reply at worst. Wrap a model once, with the innermost budget.
+ */
+export function withBudget(model: Model, budget: Budget): Model {
+  return {
+    ...model,
+    async complete(request, signal) {
+      const input = { ...NO_USAGE, input_tokens: estimateRequest(request) };
+      const most = { ...input, output_tokens: model.maxOutputTokens };
+      const release = await budget.reserve(priced(input, model.prices), priced(most, model.prices), signal);
+      try {
+        const reply = await model.complete(request, signal);
+        budget.charge(reply.usage);
+        return reply;
+      } catch (error) {
+        if (error instanceof ModelError && error.usage) budget.charge(error.usage);
+        throw error;
+      } finally {
+        release();
+      }
+    },
+  };
 }

@@ -1,5 +1,5 @@
 import type { Identity } from '../common/identity.ts';
-import type { Usage } from './usage.ts';
+import type { Prices, Usage } from './usage.ts';
 
 export interface ToolSpec {
   name: string;
@@ -48,6 +48,7 @@ export interface Reply {
 export interface Model {
   readonly contextTokens: number;
   readonly maxOutputTokens: number;
+  readonly prices?: Prices;
   /** The configured settings that decide its answers. */
   readonly identity: Identity;
   /**

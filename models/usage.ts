@@ -21,14 +21,14 @@ export function totalTokens(usage: Usage): number {
 
 /** The sum has a cost only if every part that used tokens has one, since a part's cost would pass for the whole. */
 export function addUsage(a: Usage, b: Usage): Usage {
-  const priced = [a, b].some((part) => part.cost_usd !== undefined);
+  const costed = [a, b].some((part) => part.cost_usd !== undefined);
   const unpriced = [a, b].some((part) => part.cost_usd === undefined && totalTokens(part) > 0);
   return {
     requests: a.requests + b.requests,
     input_tokens: a.input_tokens + b.input_tokens,
     cached_input_tokens: a.cached_input_tokens + b.cached_input_tokens,
     output_tokens: a.output_tokens + b.output_tokens,
-    ...(priced && !unpriced && { cost_usd: (a.cost_usd ?? 0) + (b.cost_usd ?? 0) }),
+    ...(costed && !unpriced && { cost_usd: (a.cost_usd ?? 0) + (b.cost_usd ?? 0) }),
     ...((a.estimated || b.estimated) && { estimated: true }),
   };
 }
@@ -36,4 +36,23 @@ export function addUsage(a: Usage, b: Usage): Usage {
 /** A tokenizer-free estimate that errs high on code: 3.5 bytes a token, so about one for a Chinese character. */
 export function estimateTokens(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / 3.5);
+}
+
+/** US dollars per million tokens. */
+export interface Prices {
+  input: number;
+  cachedInput: number;
+  output: number;
+}
+
+/** Anthropic bills a token that it writes to its cache at this multiple of the input price. */
+const CACHE_WRITE_FACTOR = 1.25;
+
+/** `usage` with its cost, where there are prices. `cacheWrites` are part of its uncached input tokens. */
+export function priced(usage: Usage, prices: Prices | undefined, cacheWrites = 0): Usage {
+  if (!prices) return usage;
+  const fresh = usage.input_tokens - usage.cached_input_tokens + cacheWrites * (CACHE_WRITE_FACTOR - 1);
+  const micro =
+    fresh * prices.input + usage.cached_input_tokens * prices.cachedInput + usage.output_tokens * prices.output;
+  return { ...usage, cost_usd: micro / 1e6 };
 }
