@@ -1,0 +1,62 @@
+import * as z from 'zod';
+import { plural } from '../../common/text.ts';
+import { NO_USAGE } from '../../models/usage.ts';
+import { commentSchema, SEVERITIES } from '../finding.ts';
+import { reviewResultSchema } from '../reviewer.ts';
+import { sessionStartSchema } from '../session/records.ts';
+
+export const RESULT_VERSION = 1;
+
+const { status, files, summary, warnings, usage } = reviewResultSchema.shape;
+
+/** What `review --format json` prints, and what every other format and `review post` are made from. */
+export const printedResultSchema = z.object({
+  schema_version: z.literal(RESULT_VERSION, 'is not one that this release reads; upgrade reviewlab'),
+  status,
+  /** Null, like `input`, when the review failed before it began. */
+  session_id: z.string().nullable(),
+  input: sessionStartSchema.shape.input.nullable(),
+  files,
+  comments: z.array(
+    commentSchema.extend({
+      /** Set with a suggestion: whether it can replace the placed lines as it stands. */
+      fixable: z.boolean().optional(),
+    }),
+  ),
+  /** Findings that a decision keeps quiet. They are not among `comments`. */
+  dismissed: z.array(z.object({ id: z.string(), path: z.string(), reason: z.string() })).default([]),
+  /** The gate's threshold, and the ids of the findings that reached it. */
+  gate: z.object({ fail_on: z.enum(SEVERITIES), reached: z.array(z.string()) }).optional(),
+  summary,
+  warnings,
+  usage,
+  /** What stopped the whole review, or kept it from starting. */
+  error: z.string().optional(),
+});
+export type PrintedResult = z.infer<typeof printedResultSchema>;
+export type PrintedComment = PrintedResult['comments'][number];
+
+/** The result of a review that never began. */
+export function notStarted(status: 'failed' | 'interrupted', error: string): PrintedResult {
+  return {
+    schema_version: RESULT_VERSION,
+    status,
+    session_id: null,
+    input: null,
+    files: [],
+    comments: [],
+    dismissed: [],
+    summary: 'Nothing was reviewed.',
+    warnings: [],
+    usage: NO_USAGE,
+    error,
+  };
+}
+
+/** One sentence that every format shows unless the review is complete, so that it cannot pass for a clean one. */
+export function incompleteness(result: PrintedResult): string | undefined {
+  if (result.status === 'complete') return undefined;
+  const what = { partial: 'is incomplete', failed: 'failed', interrupted: 'was interrupted' }[result.status];
+  const failed = result.files.filter((file) => file.status === 'failed').length;
+  return `The review ${what}: ${failed ? `${plural(failed, 'file')} not fully reviewed` : (result.error ?? 'it did not end')}`;
+}
