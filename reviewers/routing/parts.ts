@@ -1,0 +1,19 @@
+import { FatalError, Interrupted } from '../../common/errors.ts';
+import type { ResultParts } from '../result.ts';
+import type { ReviewResult } from '../reviewer.ts';
+import type { ReviewTask } from '../task/task.ts';
+
+/** The reverse of `buildResult`, so that a result can be changed or joined with others and built again. */
+export function partsOf(result: ReviewResult, task: ReviewTask): Required<ResultParts> {
+  const paths = new Set(task.files.map((file) => file.path));
+  const fatal = result.fatal === undefined ? undefined : new FatalError(result.fatal);
+  return {
+    files: result.files.filter((file) => paths.has(file.path)),
+    findings: result.comments.map(({ id: _, ...finding }) => finding),
+    dropped: result.dropped,
+    summary: result.summary.split('\n\n').slice(1).join('\n\n'),
+    warnings: result.warnings,
+    usage: result.usage,
+    stoppedBy: result.status === 'interrupted' ? new Interrupted() : fatal,
+  };
+}

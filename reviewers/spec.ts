@@ -1,0 +1,96 @@
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import { apiKeySchema, baseUrlSchema, type ModelSettings, roleSchema } from '../models/settings.ts';
+import { type ClaudeSettings, claudeSettingsSchema } from './claude/settings.ts';
+import { type ProjectOptions, projectOptionsSchema } from './project/options.ts';
+
+type Overrides<Shape> = {
+  [Key in keyof Shape]: z.ZodOptional<z.ZodType<NonNullable<z.output<Shape[Key]>>>>;
+};
+
+/** Every key optional and without its default, which would hide the value that it should inherit. */
+function overrides<Shape extends Record<string, z.ZodType>>(shape: Shape): Overrides<Shape> {
+  const entries = Object.entries(shape).map(([key, schema]) => {
+    const bare = schema instanceof z.ZodDefault ? (schema.unwrap() as z.ZodType) : schema;
+    return [key, bare.optional().describe(schema.description ?? key)];
+  });
+  return Object.fromEntries(entries);
+}
+
+const text = z.string().trim().min(1);
+const api_key_env = z
+  .string()
+  .regex(/^[A-Z_][A-Z0-9_]*$/, 'must be the name of an environment variable, in capitals')
+  .optional()
+  .describe('environment variable that holds the key');
+const timeout = z.number().min(0).optional().describe('minutes that one request may take; 0 lifts the limit');
+const max_concurrency = z.int().positive().optional().describe('requests at once');
+
+const modelSchema = z
+  .union([text, z.strictObject({ ...overrides(roleSchema.shape), api_key_env })])
+  .describe("PROVIDER/NAME, a model's name at the reviewer's address, or role keys");
+export type ModelSpec = z.infer<typeof modelSchema>;
+
+/** A reviewer as plain data: an agent in the user's configuration, or a benchmark variant. */
+export const reviewerSpecSchema = z.discriminatedUnion(
+  'type',
+  [
+    z.strictObject({
+      type: z.literal('project').default('project'),
+      model: modelSchema.optional(),
+      reflection: modelSchema.optional(),
+      ...overrides(projectOptionsSchema.shape),
+    }),
+    z.strictObject({
+      type: z.literal('claude'),
+      ...claudeSettingsSchema.shape,
+      api_key_env,
+      timeout: timeout.describe('minutes that one review may take; 0 lifts the limit'),
+    }),
+    z.strictObject({ type: z.literal('baseline') }),
+    z.strictObject({
+      type: z.literal('command'),
+      command: z
+        .union([text, z.array(z.string()).min(1)], 'must be a program, or a list of a program and its arguments')
+        .describe('a program, or a list of a program and its arguments; no shell reads it'),
+      cwd: text.optional().describe('folder to run it in; unset: the folder of this file'),
+      timeout,
+      max_concurrency,
+    }),
+    z.strictObject({
+      type: z.literal('http'),
+      url: baseUrlSchema.describe('address of the service; requests go to its /review'),
+      api_key: apiKeySchema.optional().describe('sent as a bearer token'),
+      api_key_env,
+      timeout,
+      max_concurrency,
+    }),
+  ],
+  { error: 'must be a mapping whose type is project, claude, baseline, command or http' },
+);
+export type ReviewerSpec = z.infer<typeof reviewerSpecSchema>;
+export type SpecOf<Type extends ReviewerSpec['type']> = Extract<ReviewerSpec, { type: Type }>;
+
+/** What this machine's configuration gives a spec to build on. */
+export interface ReviewerEnvironment {
+  /** The roles as configured, which may be incomplete: only a reviewer that needs one complains. */
+  reviewer?: Partial<ModelSettings>;
+  reflection?: Partial<ModelSettings>;
+  claude?: ClaudeSettings;
+  /** Apply where a spec does not set its own. */
+  options?: Partial<ProjectOptions>;
+  variables: Record<string, string | undefined>;
+  cacheFolder?: string;
+  /** Set by `review`, where Claude Code may use the user's own login. A benchmark never does. */
+  daily?: boolean;
+}
+
+/** Ties a spec's paths to the folder of the file that holds it, so that none leads into a reviewed repository. */
+export function anchorSpec(spec: ReviewerSpec, folder: string): ReviewerSpec {
+  if (spec.type === 'project' && spec.prompts) return { ...spec, prompts: resolve(folder, spec.prompts) };
+  if (spec.type === 'command') return { ...spec, cwd: resolve(folder, spec.cwd ?? '.') };
+  if (spec.type === 'claude' && spec.command && /[\\/]/.test(spec.command)) {
+    return { ...spec, command: resolve(folder, spec.command) };
+  }
+  return spec;
+}
