@@ -1,0 +1,128 @@
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import PQueue from 'p-queue';
+import { FatalError, messageOf } from '../../common/errors.ts';
+import { scope } from '../../common/signals.ts';
+import type { PullRequest } from '../../dataset/dataset.ts';
+import { localSource } from './local.ts';
+import { remoteSource } from './remote.ts';
+import { withScratch } from './scratch.ts';
+import { Unavailable } from './source.ts';
+import { COMMIT_ID, localPath, REPO_NAME, repositoryUrl } from './url.ts';
+import { type Change, createView, readView, type View } from './view.ts';
+
+type Commits = Pick<PullRequest, 'repo' | 'source_commit' | 'target_commit'>;
+
+export interface Repositories {
+  /** Fetches what is not cached. Rejects with `Unavailable`, or with a `FatalError` if the cache cannot be written. */
+  open(pr: Commits, diffBase: Change['diff_base']): Promise<View>;
+  /** Why the pull request cannot be had, if it cannot. Rejects on a fault that may pass, which proves nothing. */
+  unavailable(pr: Commits, diffBase: Change['diff_base']): Promise<string | undefined>;
+  /** Ends the fetches under way, and waits until their processes are gone. */
+  close(): Promise<void>;
+}
+
+export interface RepositoryOptions {
+  folder: string;
+  /** With `{owner}` and `{name}`. It may be a local path. */
+  urlTemplate: string;
+  /** Repositories fetched at once. The pull requests of one take turns, so that each reuses what the last fetched. */
+  concurrency: number;
+  signal: AbortSignal;
+}
+
+export function createRepositories(options: RepositoryOptions): Repositories {
+  const lifetime = scope(options.signal);
+  const { signal } = lifetime;
+  const slots = new PQueue({ concurrency: options.concurrency });
+  const views = new Map<string, Promise<View>>();
+  /** For each repository, when its latest fetch has ended, and the commits then known to be whole. */
+  const turns = new Map<string, Promise<string[]>>();
+  let asked = 0;
+
+  async function load(repo: string, change: Change, wholeCommits: string[]): Promise<View> {
+    signal.throwIfAborted();
+    const cache = resolve(options.folder, repo.replace('/', '__'));
+    const url = repositoryUrl(options.urlTemplate, repo);
+    const tips = [change.source_commit, change.target_commit];
+    const cached = await readView(cache, change, signal);
+    if (cached?.whole) return cached;
+    try {
+      return await withScratch(join(cache, 'tmp'), async (scratch) => {
+        const path = localPath(url);
+        const source = path
+          ? await localSource(path, tips, join(scratch, 'source'), signal)
+          : await remoteSource(url, tips, { objects: join(cache, 'objects'), commits: wholeCommits }, scratch, signal);
+        return createView(cache, change, source, scratch, signal);
+      });
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!(error instanceof Unavailable)) throw explain(error, cache);
+      // This source cannot supply the files that the view lacks, which the review may well not need.
+      if (cached) return cached;
+      throw error;
+    }
+  }
+
+  async function open({ repo, source_commit, target_commit }: Commits, diff_base: Change['diff_base']): Promise<View> {
+    if (!REPO_NAME.test(repo) || !COMMIT_ID.test(source_commit) || !COMMIT_ID.test(target_commit)) {
+      throw new Unavailable('the pull request needs a repository named OWNER/NAME and two full commit ids');
+    }
+    const key = [repo, source_commit, target_commit, diff_base].join(' ');
+    const known = views.get(key);
+    if (known) {
+      const view = await known;
+      if (existsSync(view.path)) return view;
+      // The cache is disposable, also under a worker that runs for days.
+      turns.delete(repo);
+    }
+    const priority = -asked++;
+    const turn = turns.get(repo) ?? Promise.resolve([]);
+    const view = turn.then((whole) =>
+      slots.add(() => load(repo, { source_commit, target_commit, diff_base }, whole), { priority }),
+    );
+    views.set(key, view);
+    turns.set(
+      repo,
+      view.then(
+        async ({ base, head, whole }) => (whole ? [base, head] : turn),
+        () => {
+          views.delete(key);
+          return turn;
+        },
+      ),
+    );
+    return view;
+  }
+
+  return {
+    open,
+    async unavailable(pr, diffBase) {
+      try {
+        await open(pr, diffBase);
+        return undefined;
+      } catch (error) {
+        if (error instanceof Unavailable && !error.passing) return error.message;
+        throw error;
+      }
+    },
+    async close() {
+      lifetime.abort(new Error('the repository cache is closed'));
+      lifetime.close();
+      await Promise.all(turns.values());
+    },
+  };
+}
+
+/** A fault of this machine stops the run. Any other, such as a damaged mirror, costs only this pull request. */
+function explain(error: unknown, cache: string): Error {
+  const cause = messageOf(error).trim().split('\n')[0];
+  if (/spawn git ENOENT/.test(cause ?? '')) return new FatalError('git is not installed, or not on the PATH.');
+  const diskFault =
+    error instanceof Error &&
+    ('syscall' in error ||
+      /No space left|quota exceeded|Read-only|Permission denied|File too large/i.test(error.message));
+  return diskFault
+    ? new FatalError(`Cannot write the repository cache ${cache}: ${cause}`)
+    : new Unavailable(`cannot read the commits: ${cause}`, true);
+}

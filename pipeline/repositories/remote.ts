@@ -1,0 +1,136 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { devNull } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { linesOf } from '../../common/text.ts';
+import { createBare, gitIn } from './git.ts';
+import { type Source, shallowCommits, Unavailable } from './source.ts';
+import { withoutCredentials } from './url.ts';
+
+const FIRST_DEPTH = 16;
+const RETRY_AFTER_MS = 500;
+
+// A host asks for a login where a repository is private or gone.
+const LASTING =
+  /not our ref|unadvertised object|find remote ref|not found|not exported|not appear to be a git repo|could not read Username/i;
+const DISK_FAULT = /No space left|quota exceeded|Read-only file system/i;
+// These would point git at the repository of a hook that started us.
+const REPOSITORY_VARIABLE =
+  /^GIT_(WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|QUARANTINE_PATH|\w*OBJECT_DIR\w+|SHALLOW_FILE|GRAFT_FILE|TRACE\w*)$/;
+
+export interface Held {
+  objects: string;
+  /** Commits whose files are all among the objects, so the host need not send them again. */
+  commits: string[];
+}
+
+/** Fetches by commit id: first commits alone, for the merge base, then the files of just two of them. */
+export async function remoteSource(
+  url: string,
+  tips: string[],
+  held: Held,
+  scratch: string,
+  signal: AbortSignal,
+): Promise<Source> {
+  const [history, files] = [join(scratch, 'history'), join(scratch, 'files')];
+  let depth = FIRST_DEPTH;
+  const fetchHistory = (): Promise<void> => fetch(url, history, ['--filter=tree:0', `--depth=${depth}`], tips, signal);
+  await createBare(history);
+  await fetchHistory();
+  return {
+    name: withoutCredentials(url),
+    history: gitIn(history, signal),
+    cutOff: () => shallowCommits(history),
+    async deepen() {
+      const before = await shallowCommits(history);
+      depth *= 4;
+      await fetchHistory();
+      return String(await shallowCommits(history)) !== String(before);
+    },
+    async files(commits) {
+      const branches = Object.fromEntries(held.commits.map((commit) => [commit, commit]));
+      await createBare(files, { borrows: held.objects, shallow: Object.keys(branches), branches });
+      await fetch(url, files, ['--depth=1'], commits, signal);
+      return gitIn(files, signal);
+    },
+  };
+}
+
+async function fetch(
+  url: string,
+  gitDir: string,
+  flags: string[],
+  commits: string[],
+  signal: AbortSignal,
+): Promise<void> {
+  for (let tries = 1; ; tries++) {
+    const failure = await runFetch(url, gitDir, [...flags, 'origin', ...commits], signal);
+    if (failure === undefined) return;
+    if (DISK_FAULT.test(failure)) throw new Error(failure);
+    const passing = !LASTING.test(failure);
+    if (!passing || tries === 2)
+      throw new Unavailable(`cannot fetch from ${withoutCredentials(url)}: ${failure}`, passing);
+    await sleep(RETRY_AFTER_MS, undefined, { signal });
+  }
+}
+
+/** Keeps the user's proxies and logins, but never asks for one. Resolves to git's complaint if it fails. */
+async function runFetch(url: string, gitDir: string, args: string[], signal: AbortSignal): Promise<string | undefined> {
+  signal.throwIfAborted();
+  const settings = [
+    `core.hooksPath=${devNull}`,
+    'gc.auto=0',
+    'maintenance.auto=false',
+    'protocol.version=2',
+    'http.lowSpeedLimit=1',
+    'http.lowSpeedTime=300',
+    // A helper would save the URL's password.
+    ...(/^https?:\/\/\S*@/.test(url) ? ['credential.helper='] : []),
+  ];
+  const child = spawn(
+    'git',
+    [
+      ...settings.flatMap((setting) => ['-c', setting]),
+      // Given as an argument, the URL would be saved in the repository's settings.
+      '--config-env=remote.origin.url=REVIEWLAB_FETCH_URL',
+      ...['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', '--no-write-fetch-head', ...args],
+    ],
+    {
+      env: {
+        ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !REPOSITORY_VARIABLE.test(name))),
+        REVIEWLAB_FETCH_URL: url,
+        GIT_DIR: gitDir,
+        GIT_TERMINAL_PROMPT: '0',
+        GIT_ASKPASS: '',
+        SSH_ASKPASS_REQUIRE: 'never',
+        GCM_INTERACTIVE: 'never',
+        LC_ALL: 'C',
+      },
+      stdio: ['ignore', 'ignore', 'pipe'],
+      // Leaves ssh no terminal to ask on, and lets one signal end git with all its helpers. simple-git can do neither.
+      detached: true,
+    },
+  );
+  const stop = (): void => {
+    if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
+  };
+  signal.addEventListener('abort', stop);
+  try {
+    const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'close')]);
+    signal.throwIfAborted();
+    if (code === 0) return undefined;
+    const lines = linesOf(stderr).filter((line) => line.trim() && !/^(warning|hint):/.test(line));
+    return (
+      withoutCredentials(
+        lines
+          .slice(0, 3)
+          .join('; ')
+          .replace(/\b(fatal|error): /g, ''),
+      ) || 'git fetch was stopped'
+    );
+  } finally {
+    signal.removeEventListener('abort', stop);
+  }
+}
