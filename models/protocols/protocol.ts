@@ -1,0 +1,56 @@
+import { randomUUID } from 'node:crypto';
+import type { AssistantMessage, ModelRequest, Reply, ToolCall } from '../model.ts';
+import type { ModelSettings } from '../settings.ts';
+import { readArguments } from '../tools.ts';
+
+export type Body = Record<string, unknown>;
+
+/** Token counts as the provider gave them. `input` includes `cached` and `cacheWrites`. */
+export type Counts = Partial<Record<'input' | 'cached' | 'cacheWrites' | 'output', number | null>>;
+
+/** A turn that has been read to its end. */
+export interface Turn {
+  message: AssistantMessage;
+  stop: Reply['stop'] | 'filtered' | 'overflow';
+  counts: Counts;
+}
+
+/** Client options that leave retries, deadlines and credentials to us. */
+export interface SdkOptions {
+  baseURL: string;
+  apiKey: string;
+  fetch: typeof fetch;
+  maxRetries: 0;
+  timeout: number;
+  logLevel: 'off';
+}
+
+/** All that differs between one wire format and the next. `Event` is one event of its stream. */
+export interface Protocol<Event = unknown> {
+  headers(key: string | undefined): Record<string, string>;
+  body(request: ModelRequest, settings: ModelSettings): Body;
+  stream(options: SdkOptions, body: Body): Promise<AsyncIterable<Event>>;
+  /** The events that stand for a whole reply, from a server that ignores `stream`. None if it is no reply. */
+  unstream(reply: Body): Event[];
+  /** Resolves to nothing if the stream ends before the turn does. */
+  read(events: AsyncIterable<Event>): Promise<Turn | undefined>;
+}
+
+/** Local servers may leave out the id, or give the arguments as an object. */
+export function toolCall(id: string | undefined, name: string | undefined, json: unknown): ToolCall {
+  return {
+    id: id || `call_${randomUUID().replaceAll('-', '').slice(0, 24)}`,
+    name: name || 'unnamed',
+    arguments: typeof json === 'string' ? json : JSON.stringify(json ?? {}),
+  };
+}
+
+/** Arguments fit to send back. Servers refuse a history that holds broken JSON, even the model's own. */
+export function replayable(call: ToolCall): string {
+  return call.arguments.trim() && 'value' in readArguments(call.arguments) ? call.arguments : '{}';
+}
+
+/** Providers refuse half a surrogate pair, which cutting text inside an emoji leaves. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Cs}/gu, '\ufffd');
+}
