@@ -1,0 +1,51 @@
+import * as z from 'zod';
+import { roleSchema } from '../../models/settings.ts';
+import { claudeSettingsSchema } from '../../reviewers/claude/settings.ts';
+import { projectOptionsSchema } from '../../reviewers/project/options.ts';
+import { reviewerSpecSchema } from '../../reviewers/spec.ts';
+import { policySchema } from '../../reviewers/task/policy.ts';
+
+/** Every key optional and without its default, which would otherwise hide the value of a source beneath it. */
+function sparse<T extends z.ZodObject>(schema: T): z.ZodType<Partial<z.infer<T>>> & Pick<z.ZodObject, 'shape'> {
+  const fields = Object.entries<z.ZodType>(schema.shape).map(([key, field]) => [
+    key,
+    (field instanceof z.ZodDefault ? z.optional(field.unwrap()) : field.optional()).describe(field.description ?? ''),
+  ]);
+  return z.strictObject(Object.fromEntries(fields)) as never;
+}
+
+const generalSchema = z.strictObject({
+  model: z.string().optional().describe("PROVIDER/NAME: sets the reviewer and reads that provider's key variable"),
+  language: z.enum(['en', 'zh']).optional().describe('language of the comments; unset: by locale, en in a benchmark'),
+});
+
+/** The groups of settings that also have a variable and a flag. The first two sit at the top of a file. */
+export const SECTIONS = {
+  general: generalSchema,
+  options: projectOptionsSchema,
+  reviewer: roleSchema,
+  reflection: roleSchema,
+  judge: roleSchema,
+  claude: claudeSettingsSchema,
+};
+export type Section = keyof typeof SECTIONS;
+
+export const optionsSchema = sparse(projectOptionsSchema);
+const role = sparse(roleSchema).nullish();
+
+/** One source of settings: a file, the variables or the flags. A heading with nothing under it reads as null. */
+export const configSchema = z.strictObject({
+  $schema: z.string().optional(),
+  ...generalSchema.shape,
+  reviewer: role.describe('the model that plans and reviews'),
+  reflection: role.describe('the model that gives a second opinion; unset keys come from reviewer'),
+  judge: role.describe('the model that scores a benchmark; it inherits nothing'),
+  claude: claudeSettingsSchema.nullish().describe('how to run Claude Code'),
+  agents: z.record(z.string(), reviewerSpecSchema).nullish().describe('reviewers that a policy can name'),
+  ...policySchema.partial().shape,
+  ...optionsSchema.shape,
+});
+export type Source = z.infer<typeof configSchema>;
+
+/** The keys of a config file that a repository's policy may not hold. */
+export const CONFIG_ONLY_KEYS = Object.keys(configSchema.shape).filter((key) => !(key in policySchema.shape));
