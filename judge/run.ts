@@ -47,6 +47,8 @@ export interface Score {
 
 export interface JudgeIdentity extends Identity {
   type: 'model' | 'lexical';
+  /** A score records the settings really used. Those that the provider refused move here, with their values. */
+  refused?: Identity;
 }
 
 export interface ScoredJob {

@@ -1,0 +1,50 @@
+import type { Case } from '../cases.ts';
+import { count, groupBy, sortedGroups, sum } from '../lists.ts';
+import { countsOf, ratio, tally } from '../metrics.ts';
+import type { ScoredRun } from '../run.ts';
+import type { BreakdownRow } from './types.ts';
+
+const SIZES = [
+  { value: 'up to 50 lines', upTo: 50 },
+  { value: '51–200 lines', upTo: 200 },
+  { value: '201–500 lines', upTo: 500 },
+  { value: 'over 500 lines', upTo: Infinity },
+];
+
+/** A PR has no stored diff until a reviewer has run on it. */
+const UNKNOWN = 'unknown';
+
+/** The band of added and removed lines that each PR falls in. */
+export function diffSizes(diffs: ScoredRun['diffs']): Map<string, string | undefined> {
+  const prs = [...groupBy(diffs, (diff) => diff.pr_url)];
+  return new Map(
+    prs.map(([url, files]) => [url, SIZES.find(({ upTo }) => sum(files, (file) => file.changed_lines) <= upTo)?.value]),
+  );
+}
+
+export function breakdownRows(reviewer: string, cases: Case[], sizes: ReturnType<typeof diffSizes>): BreakdownRow[] {
+  const ofPrs = (dimension: BreakdownRow['dimension'], value: string, group: Case[]): BreakdownRow => {
+    const { credited: _, ...figures } = tally(group.map((one) => countsOf(one)));
+    return { reviewer, dimension, value, ...figures };
+  };
+  const bySize = groupBy(cases, ({ pr }) => sizes.get(pr.pr_url) ?? UNKNOWN);
+  const references = cases.flatMap(({ positives, pairs }) =>
+    positives.map((reference) => ({
+      reference,
+      found: pairs.some((pair) => pair.matched && pair.reference === reference),
+    })),
+  );
+  return [
+    ...sortedGroups(cases, ({ pr }) => pr.language).map(([value, group]) => ofPrs('language', value, group)),
+    ...[...SIZES.map(({ value }) => value), UNKNOWN]
+      .filter((value) => bySize.has(value))
+      .map((value) => ofPrs('diff_size', value, bySize.get(value) as Case[])),
+    ...(['category', 'context', 'origin'] as const).flatMap((dimension) =>
+      sortedGroups(references, ({ reference }) => reference[dimension]).map(([value, group]) => {
+        const matched = count(group, ({ found }) => found);
+        const rates = { precision: null, recall: ratio(matched, group.length), f1: null };
+        return { reviewer, dimension, value, matched, generated: null, references: group.length, ...rates };
+      }),
+    ),
+  ];
+}

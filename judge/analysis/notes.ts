@@ -1,0 +1,68 @@
+import { plural } from '../../common/text.ts';
+import { JOB_STATUSES, type Score, type ScoredRun } from '../run.ts';
+import { MIN_REPOSITORIES } from '../statistics/jackknife.ts';
+import type { ReviewerSummary } from './types.ts';
+
+/** Why a score is not the run's current result, if it is not. */
+export function outdatedNote({ run_id, score, outdated: { jobs, reviewers } }: ScoredRun): string[] {
+  const missing = [
+    ...(jobs > 0 ? [`newer results of ${plural(jobs, 'job')}`] : []),
+    ...(reviewers.length > 0 ? [`the results of ${reviewers.join(', ')}`] : []),
+  ];
+  if (missing.length === 0) return [];
+  return [`${score.score_id} is out of date: it lacks ${missing.join(' and ')}. Run: ${scoreCommand(run_id, score)}`];
+}
+
+/** The command that scores a run as `score` was made. A model judge also needs its settings. */
+export function scoreCommand(runId: string, { judge, protocol, k }: Score): string {
+  const model = judge.type === 'model' ? ` --judge-model ${judge.model}` : '';
+  return `reviewlab score --run-id ${runId} --judge ${judge.type}${model} --protocol ${protocol} --k ${k}`;
+}
+
+function reviewerGaps({
+  reviewer,
+  jobs,
+  undecided,
+  undecided_other,
+  micro,
+  matched_at_most,
+}: ReviewerSummary): string[] {
+  const unfinished = JOB_STATUSES.filter((status) => status !== 'completed' && jobs[status] > 0);
+  const statuses = unfinished.map((status) => `${jobs[status]} ${status}`).join(', ');
+  return [
+    unfinished.length > 0 &&
+      `${jobs.planned - jobs.completed} of ${plural(jobs.planned, 'job')} unfinished (${statuses}); their references stay in the micro rates.`,
+    undecided > 0 &&
+      `${plural(undecided, 'pair')} undecided by the judge, so the rates are lower bounds: ${micro.matched} matched, and at most ${matched_at_most}. Score again to retry.`,
+    undecided_other > 0 &&
+      `${plural(undecided_other, 'pair')} with a dropped candidate, a known-incorrect reference or a wider k undecided. The headline rates do not depend on them; causes and stage figures may. Score again to retry.`,
+  ].flatMap((gap) => (gap ? `${reviewer}: ${gap}` : []));
+}
+
+export function gapsOf(run: ScoredRun, reviewers: ReviewerSummary[]): string[] {
+  return [...outdatedNote(run), ...reviewers.flatMap(reviewerGaps)];
+}
+
+/** What a reader must know about the judge and protocol. */
+export function scoreCaveats({ judge, protocol }: Score): string[] {
+  return [
+    judge.type === 'lexical' && 'The lexical judge measures word overlap. This is no semantic score.',
+    judge.refused &&
+      `The judge's provider refused the setting of ${Object.keys(judge.refused).join(', ')}, so its default applied.`,
+    protocol === 'file-coverage' &&
+      'File coverage has no line test and lets one comment cover several references. Never set its figures beside one-to-one figures.',
+  ].filter((caveat) => typeof caveat === 'string');
+}
+
+export const CLUSTERED_BY_PR = `With fewer than ${MIN_REPOSITORIES} repositories, intervals are clustered by PR. They hold for these repositories, not for others.`;
+
+export function caveatsOf(run: ScoredRun, reviewers: ReviewerSummary[]): string[] {
+  const byPr = (rates: 'micro' | 'completed_only'): boolean =>
+    reviewers.some((summary) => summary[rates].cluster_by === 'pr' && summary[rates].clusters > 0);
+  return [
+    ...scoreCaveats(run.score),
+    'An unmatched comment is not a proven false alarm: the references do not list every real problem.',
+    byPr('micro') ? CLUSTERED_BY_PR : byPr('completed_only') && `Completed jobs only: ${CLUSTERED_BY_PR}`,
+    run.dataset.name === 'sample' && "The sample's references are model-labelled, and too few to rank reviewers.",
+  ].filter((caveat) => typeof caveat === 'string');
+}

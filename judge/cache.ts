@@ -1,0 +1,66 @@
+import { appendFileSync, createReadStream, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import * as z from 'zod';
+import { UsageError } from '../common/errors.ts';
+import { digest } from '../common/identity.ts';
+import type { Answer, Question } from './judge.ts';
+import type { JudgeIdentity } from './run.ts';
+
+const VERSION = 1;
+
+const entrySchema = z.object({
+  key: z.string(),
+  same: z.array(z.boolean()),
+  reason: z.string(),
+  refused: z.array(z.string()).optional(),
+});
+
+export interface VerdictCache {
+  /** The stored answers to these keys. */
+  find(keys: Set<string>): Promise<Map<string, Answer>>;
+  /** The answer has left the process when this returns, so a kill cannot lose it. An undecided one is not kept. */
+  keep(key: string, answer: Answer): void;
+}
+
+export function keyOf({ comment, references }: Question): string {
+  return digest([comment, ...references], 32);
+}
+
+/** A line that a kill or a full disk tore is no entry; its pair is asked again. */
+function parseLine(line: string): { version?: unknown; key?: string } | undefined {
+  try {
+    return JSON.parse(line) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * One JSON Lines file for each judge, shared by all runs. Each entry is one appending write that starts a new line,
+ * so concurrent runs need no lock and a torn line spoils no other. The first entry for a key stands.
+ */
+export function openVerdictCache(folder: string, judge: JudgeIdentity): VerdictCache {
+  const path = join(folder, `${digest(judge, 16)}.jsonl`);
+  return {
+    async find(keys) {
+      // Shows that verdicts can be saved before any is paid for.
+      mkdirSync(folder, { recursive: true });
+      appendFileSync(path, '');
+      const found = new Map<string, Answer>();
+      for await (const line of createInterface({ input: createReadStream(path) })) {
+        const data = line ? parseLine(line) : undefined;
+        if (Number(data?.version) > VERSION) {
+          throw new UsageError(`${path} has a format newer than version ${VERSION}. Upgrade reviewlab.`);
+        }
+        if (!data?.key || !keys.has(data.key) || found.has(data.key)) continue;
+        const entry = entrySchema.safeParse(data);
+        if (entry.success) found.set(data.key, entry.data);
+      }
+      return found;
+    },
+    keep(key, { same, reason, refused }) {
+      if (same) appendFileSync(path, `\n${JSON.stringify({ version: VERSION, key, same, reason, refused })}`);
+    },
+  };
+}

@@ -1,0 +1,70 @@
+import { type Counts, METRICS, type Metric, type Rates, type Tally } from './analysis/types.ts';
+import type { Case, Pair } from './cases.ts';
+import { mean } from './lists.ts';
+
+export const NO_COUNTS: Counts = { matched: 0, credited: 0, generated: 0, references: 0 };
+
+/** `a` plus `times` times `b`. */
+export function add(a: Counts, b: Counts, times = 1): Counts {
+  return {
+    matched: a.matched + times * b.matched,
+    credited: a.credited + times * b.credited,
+    generated: a.generated + times * b.generated,
+    references: a.references + times * b.references,
+  };
+}
+
+export function total(parts: Counts[]): Counts {
+  return parts.reduce((sum, part) => add(sum, part), NO_COUNTS);
+}
+
+/** A job's counts as it was scored, or for another choice of pairs and number of comments. */
+export function countsOf(
+  one: Case,
+  matches: Pair[] = one.pairs.filter((pair) => pair.matched),
+  generated = one.finals.length,
+): Counts {
+  const credited = new Set(matches.map((pair) => pair.comment)).size;
+  return { matched: matches.length, credited, generated, references: one.positives.length };
+}
+
+export function ratio(part: number | null, whole: number | null): number | null {
+  return part !== null && whole ? part / whole : null;
+}
+
+export function difference(first: number | null, second: number | null): number | null {
+  return first === null || second === null ? null : second - first;
+}
+
+/** What a rate is a share of. */
+export function denominator({ generated, references }: Counts, metric: Metric): number {
+  if (metric === 'f1') return (generated + references) / 2;
+  return metric === 'precision' ? generated : references;
+}
+
+export function rate(counts: Counts, metric: Metric): number | null {
+  const { matched, credited, generated, references } = counts;
+  if (metric === 'f1' && credited !== matched) {
+    // The harmonic mean of precision and recall, which is 2M/(G+N) when the two count the same matches.
+    return (2 * credited * matched) / (credited * references + matched * generated);
+  }
+  return ratio(metric === 'precision' ? credited : matched, denominator(counts, metric));
+}
+
+export function eachMetric<T>(compute: (metric: Metric) => T): Record<Metric, T> {
+  return Object.fromEntries(METRICS.map((metric) => [metric, compute(metric)])) as Record<Metric, T>;
+}
+
+export function ratesOf(counts: Counts): Rates {
+  return { precision: rate(counts, 'precision'), recall: rate(counts, 'recall'), f1: rate(counts, 'f1') };
+}
+
+export function tally(parts: Counts[]): Tally {
+  const counts = total(parts);
+  return { ...counts, ...ratesOf(counts) };
+}
+
+/** The mean over the repositories where the rate is defined. */
+export function macroRate(repositories: Counts[], metric: Metric): number | null {
+  return mean(repositories.map((counts) => rate(counts, metric)));
+}

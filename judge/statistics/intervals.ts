@@ -1,0 +1,48 @@
+import type { Counts, Interval, Metric, Rates, Tally, Uncertainty } from '../analysis/types.ts';
+import { sortedGroups } from '../lists.ts';
+import { add, denominator, eachMetric, macroRate, rate, tally, total } from '../metrics.ts';
+import { ALPHA, clustersOf, type Observation, standardError, tQuantile } from './jackknife.ts';
+
+/** A rate over all the jobs, or without one cluster, which lies within one repository. */
+type Estimator = (metric: Metric, without?: { repo: string; counts: Counts }) => number | null;
+
+function uncertainty(rows: Observation[], estimator: Estimator): Uncertainty {
+  const { groups, ...clustering } = clustersOf(rows);
+  const clusters = groups.map((group) => ({ repo: (group[0] as Observation).repo, counts: total(group) }));
+  const repetitions = rows.length / new Set(rows.map((row) => row.pr_url)).size;
+
+  function interval(metric: Metric): Interval | null {
+    const estimate = estimator(metric);
+    const bearing = clusters.filter(({ counts }) => denominator(counts, metric) > 0);
+    const error = standardError(bearing.map((cluster) => estimator(metric, cluster)));
+    if (estimate === null || error === null) return null;
+    // At 0 or 1 all clusters agree and the jackknife sees no spread, so the exact binomial bound stands in.
+    const margin =
+      estimate === 0 || estimate === 1
+        ? 1 - (ALPHA / 2) ** (repetitions / denominator(total(rows), metric))
+        : tQuantile(1 - ALPHA / 2, bearing.length) * error;
+    return { low: Math.max(0, estimate - margin), high: Math.min(1, estimate + margin) };
+  }
+
+  return { ...clustering, intervals: eachMetric(interval) };
+}
+
+/** The pooled rates, each with a cluster-jackknife t interval. */
+export function micro(rows: Observation[]): Tally & Uncertainty {
+  const all = tally(rows);
+  return {
+    ...all,
+    ...uncertainty(rows, (metric, without) => rate(without ? add(all, without.counts, -1) : all, metric)),
+  };
+}
+
+/** The rates averaged over repositories, each with the same kind of interval. */
+export function macro(rows: Observation[]): Rates & Uncertainty & { repositories: number } {
+  const repositories = sortedGroups(rows, (row) => row.repo).map(([repo, group]) => ({ repo, counts: total(group) }));
+  const estimator: Estimator = (metric, without) =>
+    macroRate(
+      repositories.map(({ repo, counts }) => (repo === without?.repo ? add(counts, without.counts, -1) : counts)),
+      metric,
+    );
+  return { ...eachMetric(estimator), repositories: repositories.length, ...uncertainty(rows, estimator) };
+}

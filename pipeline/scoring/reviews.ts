@@ -1,0 +1,70 @@
+import type { Reviews } from '../../judge/cases.ts';
+import { groupBy, sum } from '../../judge/lists.ts';
+import type { ScoredComment, ScoredJob } from '../../judge/run.ts';
+import { addUsage, type Usage } from '../../models/usage.ts';
+import type { Rows } from '../store/rows.ts';
+import type { Select } from '../store/values.ts';
+
+/** A query that gives the attempt of each job to look at, as `job_id` and `attempt`, with its parameters. */
+export interface Attempts {
+  sql: string;
+  parameters?: Record<string, string>;
+}
+
+export const LATEST: Attempts = {
+  sql: 'SELECT job_id, max(attempt) AS attempt FROM jobs LEFT JOIN attempts USING (job_id) GROUP BY job_id',
+};
+
+export function seenBy(scoreId: string): Attempts {
+  return { sql: 'SELECT job_id, attempt FROM scored_jobs WHERE score_id = $scoreId', parameters: { scoreId } };
+}
+
+function usageOf(attempt: Rows['attempts']): Usage[] {
+  if (attempt.requests === null) return [];
+  return [
+    {
+      requests: attempt.requests,
+      input_tokens: attempt.input_tokens ?? 0,
+      cached_input_tokens: attempt.cached_input_tokens ?? 0,
+      output_tokens: attempt.output_tokens ?? 0,
+      ...(attempt.cost_usd !== null && { cost_usd: attempt.cost_usd }),
+      ...(attempt.usage_estimated && { estimated: true }),
+    },
+  ];
+}
+
+function jobOf(job: Rows['jobs'], attempts: Rows['attempts'][]): ScoredJob {
+  const last = attempts.at(-1);
+  const usages = attempts.flatMap(usageOf);
+  const times = attempts.flatMap((attempt) => attempt.seconds ?? []);
+  return {
+    ...job,
+    status: last?.status ?? 'pending',
+    reason: last?.reason ?? null,
+    session_id: last?.session_id ?? null,
+    attempts: last?.attempt ?? 0,
+    seconds: times.length > 0 ? sum(times, (seconds) => seconds) : null,
+    usage: usages.length > 0 ? usages.reduce(addUsage) : null,
+  };
+}
+
+/** The jobs as they stood at the given attempts. Comments come from that attempt alone; cost, from all up to it. */
+export async function selectReviews(select: Select, { sql, parameters }: Attempts): Promise<Reviews> {
+  const seen = <Row>(query: string): Promise<Row[]> => select<Row>(`WITH seen AS (${sql}) ${query}`, parameters);
+  const attempts = await seen<Rows['attempts']>(
+    'SELECT a.* FROM attempts a JOIN seen USING (job_id) WHERE a.attempt <= seen.attempt ORDER BY a.attempt',
+  );
+  const attemptsOf = groupBy(attempts, (attempt) => attempt.job_id);
+  const jobs = await seen<Rows['jobs']>(
+    `SELECT job_id, reviewer, pr_url, repetition FROM jobs JOIN seen USING (job_id) JOIN prs USING (pr_url)
+     ORDER BY reviewer, repo, number, repetition`,
+  );
+  return {
+    prs: await select('FROM prs ORDER BY repo, number'),
+    references: await select('FROM refs ORDER BY path, start_line, ref_id'),
+    jobs: jobs.map((job) => jobOf(job, attemptsOf.get(job.job_id) ?? [])),
+    comments: await seen<ScoredComment>(
+      `SELECT c.* EXCLUDE (attempt, rule, votes) FROM comments c JOIN seen USING (job_id, attempt) ORDER BY c.rowid`,
+    ),
+  };
+}
