@@ -15,7 +15,6 @@ export interface RunFolders {
   state: string;
   database: string;
   lock: string;
-  sessions: string;
   reports: string;
 }
 
@@ -44,7 +43,6 @@ export function runFolders(workDir: string, runId: string): RunFolders {
     state,
     database: join(state, 'run.duckdb'),
     lock: join(state, 'lock'),
-    sessions: join(state, 'sessions'),
     reports: join(work.reports, runId),
   };
 }

@@ -1,5 +1,6 @@
 import type { Identity } from '../../common/identity.ts';
 import type { PullRequest, Reference } from '../../dataset/dataset.ts';
+import type { Selection } from '../../dataset/select.ts';
 import type { Usage } from '../../models/usage.ts';
 import type { Dropped, FileOutcome, Side } from '../../reviewers/finding.ts';
 import type { Hunk } from '../../reviewers/task/task.ts';
@@ -7,8 +8,8 @@ import type { Hunk } from '../../reviewers/task/task.ts';
 /** What `prepare` froze. */
 export interface Plan {
   dataset: { name: 'aacr' | 'sample'; hash: string };
-  /** How the PRs were chosen, by the names of the flags. */
-  selection: { pr?: string[]; repo?: string[]; split?: string; repo_count?: number; seed?: number; limit?: number };
+  selection: Selection;
+  skip_unavailable: boolean;
   diff_base: 'merge-base' | 'direct';
   /** The rest are defaults for `review`, present where `prepare` was given them. */
   repo_url?: string;

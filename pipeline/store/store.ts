@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readFile, rename, rm } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { UsageError } from '../../common/errors.ts';
 import { packagePath } from '../../common/package.ts';
@@ -49,17 +50,22 @@ export function listRuns(workDir: string): string[] {
     .sort();
 }
 
+/** The database of a run that must exist. */
+export function databaseOf(workDir: string, runId: string): string {
+  const { database } = runFolders(workDir, runId);
+  if (existsSync(database)) return database;
+  throw new UsageError(
+    `There is no run "${runId}" in ${resolve(workDir)}. Start it with: reviewlab prepare --run-id ${runId}`,
+  );
+}
+
 export function openRun(workDir: string, runId: string, waiting: Waiting = {}): RunStore {
   const folders = runFolders(workDir, runId);
   const path = folders.database;
   let checked = false;
 
   async function open<T>(mode: 'read' | 'write', use: (connection: DuckDBConnection) => Promise<T>): Promise<T> {
-    if (!existsSync(path)) {
-      throw new UsageError(
-        `There is no run "${runId}" in ${workDir}. Start it with: reviewlab prepare --run-id ${runId}`,
-      );
-    }
+    databaseOf(workDir, runId);
     // Opening for writing can rewrite a file, and one of a newer version must stay untouched.
     if (mode === 'write' && !checked) await open('read', async () => {});
     return inTurn(path, mode, waiting, async () => {

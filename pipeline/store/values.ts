@@ -1,42 +1,48 @@
 import {
   type DuckDBAppender,
   type DuckDBConnection,
-  type DuckDBType,
-  DuckDBTypeId,
+  DuckDBDecimalValue,
+  type DuckDBResult,
+  DuckDBTimestampValue,
   type DuckDBValue,
+  type DuckDBValueConverter,
+  type Json,
+  JsonDuckDBValueConverter,
 } from '@duckdb/node-api';
 
 /** Runs one query. Integers come back as numbers, timestamps as ISO text and JSON columns parsed. */
 export type Select = <Row>(sql: string, parameters?: DuckDBValue[] | Record<string, DuckDBValue>) => Promise<Row[]>;
 
-function readerOf(type: DuckDBType): (value: NonNullable<DuckDBValue>) => unknown {
-  if (type.alias === 'JSON') return (value) => JSON.parse(value as string);
-  if (type.typeId === DuckDBTypeId.TIMESTAMP) {
-    return (value) => new Date(Number((value as { micros: bigint }).micros / 1000n)).toISOString();
+const plain: DuckDBValueConverter<Json> = (value, type) => {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (value instanceof DuckDBDecimalValue) return value.toDouble();
+  if (value instanceof DuckDBTimestampValue && value.isFinite)
+    return new Date(Number(value.micros / 1000n)).toISOString();
+  return JsonDuckDBValueConverter(value, type, plain);
+};
+
+export async function rowsOf(result: DuckDBResult): Promise<Record<string, unknown>[]> {
+  const names = result.deduplicatedColumnNames();
+  const blank = Object.fromEntries(names.map((name) => [name, null]));
+  const rows: Record<string, unknown>[] = [];
+  for await (const chunk of result) {
+    const added = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({ ...blank }));
+    names.forEach((name, column) => {
+      const [vector, type] = [chunk.getColumnVector(column), result.columnType(column)];
+      const json = type.alias === 'JSON';
+      added.forEach((row, index) => {
+        const value = vector.getItem(index);
+        if (value !== null) row[name] = json ? JSON.parse(value as string) : plain(value, type, plain);
+      });
+    });
+    rows.push(...added);
   }
-  return (value) => (typeof value === 'bigint' ? Number(value) : value);
+  return rows;
 }
 
 export function selectOn(connection: DuckDBConnection): Select {
-  return async <Row>(sql: string, parameters?: Parameters<Select>[1]): Promise<Row[]> => {
-    const result = await connection.run(sql, parameters);
-    const names = result.columnNames();
-    const readers = result.columnTypes().map(readerOf);
-    const blank = Object.fromEntries(names.map((name) => [name, null]));
-    const rows: Record<string, unknown>[] = [];
-    for await (const chunk of result) {
-      const added = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({ ...blank }));
-      readers.forEach((read, column) => {
-        const [vector, name] = [chunk.getColumnVector(column), names[column] as string];
-        added.forEach((row, index) => {
-          const value = vector.getItem(index);
-          if (value !== null) row[name] = read(value);
-        });
-      });
-      rows.push(...added);
-    }
-    return rows as Row[];
-  };
+  return async <Row>(...query: Parameters<Select>) => (await rowsOf(await connection.run(...query))) as Row[];
 }
 
 /** DuckDB refuses JSON with half a surrogate pair, which a model's cut reply can hold. */

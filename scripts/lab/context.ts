@@ -1,10 +1,12 @@
 import { printable, printableJson } from '../../common/text.ts';
 import type { RunStore } from '../../pipeline/store/store.ts';
+import type { Config } from '../config.ts';
 import type { LabOptions } from './options.ts';
 
 /** What the entry point hands to a command. */
 export interface Lab<Options = LabOptions> {
   options: Options;
+  config: Config;
   /** Aborts with `Interrupted` on Ctrl-C. */
   signal: AbortSignal;
   /** A line on stderr. */
@@ -14,7 +16,7 @@ export interface Lab<Options = LabOptions> {
 }
 
 /** A stage runs with its run's lock held. */
-export interface Stage extends Lab {
+export interface Stage<Options = LabOptions> extends Lab<Options> {
   store: RunStore;
 }
 

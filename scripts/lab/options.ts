@@ -21,6 +21,10 @@ export interface LabOptions {
   reviewer?: string[];
   variants?: string;
   repetitions?: number;
+  ruleFile?: string;
+  globalRuleFile?: string;
+  include?: string[];
+  exclude?: string[];
   repositoryConcurrency: number;
   jobConcurrency: number;
   reviewTimeout: number;
@@ -32,6 +36,7 @@ export interface LabOptions {
 
   judge: 'model' | 'lexical';
   k: number;
+  kSweep?: number;
   protocol: 'one-to-one' | 'file-coverage';
   judgeConcurrency: number;
   scoreId?: string;
@@ -57,7 +62,7 @@ function positive(text: string): number {
   throw new InvalidArgumentError('Give a number above 0.');
 }
 
-function collect(value: string, earlier: string[] = []): string[] {
+export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }
 
@@ -76,6 +81,12 @@ export function addFormat(command: Command): Command {
 /** How one machine runs jobs: shared by the review stage and by workers. */
 export function addJobOptions(command: Command): Command {
   return command
+    .option('--reviewer <name>', 'project, claude, baseline, both or an agent (repeatable; default: both)', collect)
+    .option('--variants <file>', 'YAML file that names reviewers')
+    .option('--rule-file <file>', 'rules for every reviewer that has none of its own')
+    .option('--global-rule-file <file>', "rules beneath each repository's own")
+    .option('--include <glob>', 'review only these files (repeatable)', collect)
+    .option('--exclude <glob>', 'leave out these files (repeatable)', collect)
     .option('--repo-url <template>', 'where to fetch from (default: https://github.com/{owner}/{name}.git)')
     .option('--repository-concurrency <n>', 'repositories fetched at once', integer(1), 4)
     .option('--job-concurrency <n>', 'jobs run at once', integer(1), 4);
@@ -91,7 +102,7 @@ export function addJudgeOptions(command: Command): Command {
 
 /** Every stage accepts every stage's flags, so one command line serves them all. */
 export function addStageOptions(command: Command): Command {
-  addFormat(addWorkDir(command.requiredOption('--run-id <id>', 'name of the run')))
+  addFormat(command.requiredOption('--run-id <id>', 'name of the run'))
     .optionsGroup('Prepare (saved with the run):')
     .addOption(choice('--dataset <name>', 'benchmark to use (default: aacr)', ['aacr', 'sample']))
     .option('--dataset-dir <dir>', 'read the dataset from here and download nothing')
@@ -104,8 +115,6 @@ export function addStageOptions(command: Command): Command {
     .addOption(choice('--diff-base <base>', 'where a diff starts (default: merge-base)', ['merge-base', 'direct']))
     .option('--skip-unavailable', 'fetch now, and leave out pull requests whose commits cannot be had')
     .optionsGroup('Review:')
-    .option('--reviewer <name>', 'project, claude, baseline, both, or a variant (repeatable; default: both)', collect)
-    .option('--variants <file>', 'YAML file that names reviewers')
     .option('--repetitions <n>', 'reviews of each pull request by each reviewer (default: 1)', integer(1));
   addJobOptions(command)
     .option(
@@ -122,6 +131,7 @@ export function addStageOptions(command: Command): Command {
     .optionsGroup('Score and report:');
   return addJudgeOptions(command)
     .option('--k <lines>', 'how far apart a comment and a reference may lie', integer(0), 1)
+    .option('--k-sweep <lines>', 'also judge pairs this far apart, to show the sensitivity to k', integer(0))
     .addOption(choice('--protocol <name>', 'how to match', ['one-to-one', 'file-coverage']).default('one-to-one'))
-    .option('--score-id <id>', 'scoring to report (default: the latest)');
+    .option('--score-id <id>', 'scoring to report (default: the latest), or a name for a new one');
 }

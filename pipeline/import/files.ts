@@ -1,0 +1,74 @@
+import { readdir, stat } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { UsageError } from '../../common/errors.ts';
+import { decodeText, readLimited } from '../../common/files.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
+import type { PullRequest } from '../../dataset/dataset.ts';
+import { parsePrUrl, prKey } from '../../dataset/urls.ts';
+import { type ImportedResult, parseResults } from './format.ts';
+
+export interface Import {
+  /** By the address that the run has for the pull request. */
+  results: Map<string, ImportedResult>;
+  /** Results for pull requests that the run does not have. */
+  strangers: ImportedResult[];
+}
+
+async function filesOf(path: string): Promise<string[]> {
+  if (!(await stat(path).catch(() => undefined))?.isDirectory()) return [path];
+  const names = (await readdir(path, { recursive: true })).filter((name) => /\.jsonl?$/i.test(name));
+  const shown = names.filter((name) => !/(^|[\\/])\./.test(name)).sort();
+  if (shown.length === 0) throw new UsageError(`${path} holds no .json or .jsonl file`);
+  return shown.map((name) => join(path, name));
+}
+
+/** The words of a name, so that `a__b__7`, `a-b-pr7` and `a/b/pull/7` are alike. */
+function words(name: string): string {
+  const parts = name.toLowerCase().split(/[^a-z0-9]+/);
+  return ` ${parts.join(' ').replace(/ (?:pull|pr) ?(\d+)$/, ' $1')}`;
+}
+
+/** An OpenCodeReview file does not name its pull request, so its path or its reviewed commit has to. */
+function inferPr(result: ImportedResult, path: string, prs: PullRequest[]): PullRequest | undefined {
+  const name = words(resolve(path).replace(/\.\w+$/, ''));
+  const byName = prs.filter((pr) => name.endsWith(words(`${pr.repo}/${pr.number}`)));
+  const [pr, other] = byName.length > 0 ? byName : prs.filter((pr) => pr.target_commit === result.head);
+  if (other) throw new UsageError(`${path} could be ${pr?.pr_url} or ${other.pr_url}. Add "pr_url" to it.`);
+  return pr;
+}
+
+/** Reads result files and folders. `only` is the pull request of a result that names none. */
+export async function readImport(paths: string[], prs: PullRequest[], only?: string): Promise<Import> {
+  const byKey = new Map(prs.map((pr) => [prKey(pr.pr_url), pr]));
+  const found: Import = { results: new Map(), strangers: [] };
+  let bytes = 0;
+  for (const path of (await Promise.all(paths.map(filesOf))).flat()) {
+    const content = await readLimited(path, LIMITS.importBytes);
+    bytes += content.length;
+    if (bytes > LIMITS.importBytes) {
+      throw new UsageError(`The files together are larger than the limit of ${formatBytes(LIMITS.importBytes)}`);
+    }
+    const results = parseResults(decodeText(content, path), path);
+    for (const result of results) {
+      const url = result.pr_url ?? only;
+      if (url === undefined ? results.length > 1 : !parsePrUrl(url)) {
+        throw new UsageError(`${result.source}: pr_url must look like https://github.com/OWNER/NAME/pull/1`);
+      }
+      const pr = url === undefined ? inferPr(result, path, prs) : byKey.get(prKey(url));
+      const earlier = pr && found.results.get(pr.pr_url);
+      if (earlier)
+        throw new UsageError(`${pr.pr_url} is there twice: ${earlier.source} and ${result.source}. Keep one.`);
+      if (pr && result.head && result.head !== pr.target_commit) {
+        throw new UsageError(
+          `${result.source} reviewed another commit than ${pr.target_commit}, the target of ${pr.pr_url}`,
+        );
+      }
+      if (pr) found.results.set(pr.pr_url, result);
+      else found.strangers.push(result);
+    }
+  }
+  if (found.results.size > 0) return found;
+  throw new UsageError(
+    'No result is for a pull request of this run. Give each a "pr_url", name its file OWNER__NAME__NUMBER.json, or pass --pr URL.',
+  );
+}

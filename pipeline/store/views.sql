@@ -1,0 +1,104 @@
+-- Views over all runs. The schema `stored` holds each table of schema.sql with run_id in front.
+CREATE VIEW runs AS
+SELECT run_id, created_at, plan ->> '$.dataset.name' AS dataset, plan ->> '$.dataset.hash' AS dataset_hash, plan
+FROM stored.runs;
+
+CREATE VIEW prs AS
+SELECT p.*, d.changed_files, d.changed_lines
+FROM stored.prs p
+LEFT JOIN (
+  SELECT run_id, pr_url, count(*) AS changed_files, sum(changed_lines)::BIGINT AS changed_lines
+  FROM stored.diffs GROUP BY ALL
+) d USING (run_id, pr_url);
+
+CREATE VIEW refs AS
+SELECT r.*, p.repo FROM stored.refs r JOIN stored.prs p USING (run_id, pr_url) WHERE p.skipped_reason IS NULL;
+
+CREATE VIEW reviewers AS SELECT run_id, reviewer, type, identity FROM stored.reviewers;
+
+CREATE VIEW attempts AS
+SELECT j.*, a.* EXCLUDE (run_id, job_id) FROM stored.jobs j JOIN stored.attempts a USING (run_id, job_id);
+
+-- Status is that of the last attempt, and usage is summed over all of them.
+CREATE VIEW jobs AS
+SELECT j.*, p.repo, p.language, coalesce(a.status, 'pending') AS status, coalesce(a.attempts, 0) AS attempts,
+  a.* EXCLUDE (run_id, job_id, status, attempts)
+FROM stored.jobs j
+JOIN stored.prs p USING (run_id, pr_url)
+LEFT JOIN (
+  SELECT run_id, job_id, max(attempt) AS attempts, arg_max(status, attempt) AS status,
+    arg_max_null(reason, attempt) AS reason, arg_max_null(session_id, attempt) AS session_id, sum(seconds) AS seconds,
+    sum(requests)::BIGINT AS requests, sum(input_tokens)::BIGINT AS input_tokens,
+    sum(cached_input_tokens)::BIGINT AS cached_input_tokens, sum(output_tokens)::BIGINT AS output_tokens,
+    -- One attempt's cost must not pass for the whole job's.
+    CASE WHEN NOT bool_or(cost_usd IS NULL AND coalesce(input_tokens + output_tokens, 0) > 0) THEN sum(cost_usd) END
+      AS cost_usd
+  FROM stored.attempts GROUP BY ALL
+) a USING (run_id, job_id);
+
+CREATE VIEW files AS
+SELECT j.run_id, j.reviewer, j.pr_url, j.repetition, f.* EXCLUDE (run_id, attempt)
+FROM jobs j JOIN stored.files f ON f.run_id = j.run_id AND f.job_id = j.job_id AND f.attempt = j.attempts;
+
+CREATE VIEW stored.last_candidates AS
+SELECT j.run_id, j.reviewer, j.repo, j.pr_url, j.repetition, c.* EXCLUDE (run_id, attempt)
+FROM main.jobs j JOIN stored.comments c ON c.run_id = j.run_id AND c.job_id = j.job_id AND c.attempt = j.attempts;
+
+CREATE VIEW comments AS SELECT * EXCLUDE (dropped_by, drop_reason) FROM stored.last_candidates WHERE dropped_by IS NULL;
+
+CREATE VIEW dropped AS FROM stored.last_candidates WHERE dropped_by IS NOT NULL;
+
+CREATE VIEW scores AS
+SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY rowid DESC) = 1 AS latest FROM stored.scores;
+
+CREATE VIEW verdicts AS
+SELECT v.*, j.reviewer, j.pr_url, j.repetition, c.dropped_by, r.positive, c.content AS comment, r.content AS reference
+FROM stored.verdicts v
+JOIN stored.comments c USING (run_id, comment_id)
+JOIN stored.jobs j USING (run_id, job_id)
+JOIN stored.refs r USING (run_id, ref_id);
+
+CREATE VIEW matches AS
+SELECT m.*, c.job_id, j.reviewer, j.pr_url, j.repetition
+FROM stored.matches m JOIN stored.comments c USING (run_id, comment_id) JOIN stored.jobs j USING (run_id, job_id);
+
+-- Each job as a score saw it. `credited` counts comments that earned credit; one to one, it equals `matched`.
+CREATE VIEW job_scores AS
+SELECT run_id, score_id, scores.latest, job_id, j.reviewer, p.repo, pr_url, p.language, j.repetition,
+  coalesce(a.status, 'pending') AS status, coalesce(m.matched, 0) AS matched, coalesce(m.credited, 0) AS credited,
+  coalesce(g.generated, 0) AS generated, coalesce(n.positives, 0) AS "references"
+FROM stored.scored_jobs
+JOIN scores USING (run_id, score_id)
+JOIN stored.jobs j USING (run_id, job_id)
+JOIN stored.prs p USING (run_id, pr_url)
+LEFT JOIN stored.attempts a USING (run_id, job_id, attempt)
+LEFT JOIN (
+  SELECT run_id, score_id, job_id, count(DISTINCT ref_id) AS matched, count(DISTINCT comment_id) AS credited
+  FROM matches GROUP BY ALL
+) m USING (run_id, score_id, job_id)
+LEFT JOIN (
+  SELECT run_id, job_id, attempt, count(*) AS generated FROM stored.comments WHERE dropped_by IS NULL GROUP BY ALL
+) g USING (run_id, job_id, attempt)
+LEFT JOIN (SELECT run_id, pr_url, count(*) AS positives FROM stored.refs WHERE positive GROUP BY ALL) n
+  USING (run_id, pr_url);
+
+-- The harmonic mean of c/g and m/n, which is 2m/(g+n) where c equals m.
+CREATE MACRO f1_of(m, c, g, n) AS CASE WHEN m > 0 THEN 2 * m * c / (m * g + c * n) WHEN g + n > 0 THEN 0 END;
+
+CREATE VIEW stored.tallies AS
+SELECT run_id, score_id, latest, reviewer, repo, count(*) AS planned,
+  count(*) FILTER (status = 'completed') AS completed, sum(matched)::BIGINT AS matched,
+  sum(generated)::BIGINT AS generated, sum("references")::BIGINT AS "references",
+  sum(credited) / nullif(sum(generated), 0) AS precision, sum(matched) / nullif(sum("references"), 0) AS recall,
+  f1_of(sum(matched), sum(credited), sum(generated), sum("references")) AS f1
+FROM main.job_scores GROUP BY run_id, score_id, latest, reviewer, ROLLUP (repo);
+
+CREATE VIEW repository_metrics AS FROM stored.tallies WHERE repo IS NOT NULL;
+
+CREATE VIEW metrics AS
+SELECT * EXCLUDE (repo) FROM stored.tallies
+JOIN (
+  SELECT run_id, score_id, reviewer, avg(precision) AS macro_precision, avg(recall) AS macro_recall, avg(f1) AS macro_f1
+  FROM repository_metrics GROUP BY ALL
+) USING (run_id, score_id, reviewer)
+WHERE repo IS NULL;

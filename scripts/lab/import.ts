@@ -1,0 +1,40 @@
+import { EXIT, UsageError } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
+import { NAME, NAME_RULE } from '../../pipeline/folders.ts';
+import { readImport } from '../../pipeline/import/files.ts';
+import { saveImport } from '../../pipeline/import/save.ts';
+import { countJobs, describeCounts, readState } from '../../pipeline/state.ts';
+import type { Lab, Stage } from './context.ts';
+import { onRun } from './launch.ts';
+
+interface ImportOptions {
+  workDir: string;
+  runId: string;
+  name: string;
+  pr?: string;
+}
+
+async function importInto({ options, store, log, print }: Stage<ImportOptions>, paths: string[]): Promise<number> {
+  const { name } = options;
+  if (!NAME.test(name)) throw new UsageError(`--name must ${NAME_RULE}`);
+  const state = await readState(store);
+  const { results, strangers } = await readImport(paths, state.prs, options.pr);
+  await saveImport(store, state, name, results);
+  if (strangers.length > 0) {
+    const examples = strangers.slice(0, 3).map((result) => result.pr_url ?? result.source);
+    log(
+      `Left out ${plural(strangers.length, 'result')} for no pull request of this run, such as ${examples.join(', ')}`,
+    );
+  }
+  const jobs = countJobs((await readState(store)).jobs.filter((job) => job.reviewer === name));
+  print(`${name}: ${describeCounts(jobs)}`, {
+    run_id: store.runId,
+    reviewers: { [name]: { jobs } },
+    left_out: strangers.length,
+  });
+  return EXIT.ok;
+}
+
+export function run(lab: Lab<ImportOptions>, paths: string[]): Promise<number> {
+  return onRun(lab, false, (stage) => importInto(stage, paths));
+}

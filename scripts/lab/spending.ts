@@ -1,0 +1,94 @@
+import { once } from 'node:events';
+import { PassThrough } from 'node:stream';
+import { question } from 'zx';
+import { UsageError } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
+import { type Budget, createBudget } from '../../models/budget.ts';
+import { pricesOf } from '../../models/settings.ts';
+import type { Prices, Usage } from '../../models/usage.ts';
+import { type Estimate, estimate, readExperience } from '../../pipeline/estimate.ts';
+import type { JobState, RunState } from '../../pipeline/state.ts';
+import { resolveRoles } from '../../reviewers/roles.ts';
+import { reviewerEnvironment } from '../config.ts';
+import type { Stage } from './context.ts';
+import type { Variant } from './variants.ts';
+
+export type Forecast = Omit<Estimate, 'basis'> & { reviewers: Record<string, Estimate> };
+
+const CONFIRM_ABOVE_TOKENS = 50_000_000;
+
+/** The reviewer model's prices, if every model of the variant has some. */
+function pricesFor({ config }: Stage, { spec }: Variant): Prices | undefined {
+  if (spec.type !== 'project') return undefined;
+  const roles = resolveRoles(spec, reviewerEnvironment(config));
+  return pricesOf(roles.reflection) && pricesOf(roles.reviewer);
+}
+
+export async function forecast(
+  stage: Stage,
+  state: RunState,
+  variants: Variant[],
+  jobs: JobState[],
+): Promise<Forecast> {
+  const dataset = state.run.plan.dataset.name;
+  const experience = await readExperience(stage.options.workDir, dataset);
+  const entries = variants.map((variant): [string, Estimate] => {
+    const reviewer = { type: variant.spec.type, identity: variant.identity, prices: pricesFor(stage, variant) };
+    if (stage.options.budgetUsd && reviewer.type === 'project' && !reviewer.prices) {
+      throw new UsageError(`--budget-usd needs input_price and output_price for the models of "${variant.name}"`);
+    }
+    return [
+      variant.name,
+      estimate(reviewer, jobs.filter((job) => job.reviewer === variant.name).length, experience, dataset),
+    ];
+  });
+  const sum = (key: 'tokens' | 'cost_usd'): number => entries.reduce((total, [, part]) => total + (part[key] ?? 0), 0);
+  return {
+    jobs: jobs.length,
+    tokens: sum('tokens'),
+    cost_usd: entries.some(([, part]) => part.cost_usd === null) ? null : sum('cost_usd'),
+    reviewers: Object.fromEntries(entries),
+  };
+}
+
+function amounts({ tokens, cost_usd }: Omit<Estimate, 'basis'>): string {
+  if (tokens === 0) return '0 tokens';
+  const cost = cost_usd === null ? 'cost unknown (no prices set)' : `$${cost_usd.toFixed(cost_usd < 1 ? 4 : 2)}`;
+  return `about ${plural(tokens, 'token')}, ${cost}`;
+}
+
+export function describeForecast(total: Forecast): string {
+  const parts = Object.entries(total.reviewers)
+    .filter(([, part]) => part.jobs > 0)
+    .map(([name, part]) => `  ${name}: ${plural(part.jobs, 'job')}, ${amounts(part)}; ${part.basis}`);
+  return [`${plural(total.jobs, 'job')} to run. Estimate: ${amounts(total)}`, ...parts].join('\n');
+}
+
+/** Returns only if a run of this size may start. */
+export async function confirm({ options, signal }: Stage, { tokens }: Forecast): Promise<void> {
+  if (tokens <= CONFIRM_ABOVE_TOKENS || options.yes || options.budgetTokens || options.budgetUsd) return;
+  if (process.stdin.isTTY && process.stderr.isTTY) {
+    // Through a plain stream the terminal stays in line mode, where Ctrl-C is still a signal.
+    const output = new PassThrough().on('data', (text) => process.stderr.write(text)) as unknown as NodeJS.WriteStream;
+    const ended = once(process.stdin, 'end', { signal }).then(String, () => signal.throwIfAborted());
+    if (/^y(es)?$/i.test((await Promise.race([question('Start? [y/N] ', { output }), ended]))?.trim() ?? '')) return;
+  }
+  throw new UsageError(
+    `Not started: above ${plural(CONFIRM_ABOVE_TOKENS, 'estimated token')}, a run needs a confirmation, --yes, --budget-tokens or --budget-usd.`,
+  );
+}
+
+const SPENT = ['requests', 'input_tokens', 'cached_input_tokens', 'output_tokens', 'cost_usd']
+  .map((column) => `coalesce(sum(${column}), 0) AS ${column}`)
+  .join(', ');
+
+/** A budget is for the whole run, so what earlier commands spent on it counts. */
+export async function runBudget({ options, store }: Stage): Promise<Budget | undefined> {
+  const { budgetTokens: tokens, budgetUsd: usd } = options;
+  if (!tokens && !usd) return undefined;
+  const name = [tokens && '--budget-tokens', usd && '--budget-usd'].filter(Boolean).join(' or ');
+  const budget = createBudget({ name, tokens, usd });
+  for (const spent of await store.read((select) => select<Usage>(`SELECT ${SPENT} FROM attempts`)))
+    budget.charge(spent);
+  return budget;
+}

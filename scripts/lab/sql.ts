@@ -1,0 +1,34 @@
+import { ResultReturnType } from '@duckdb/node-api';
+import { EXIT, messageOf, UsageError } from '../../common/errors.ts';
+import { openStudy } from '../../pipeline/store/study.ts';
+import { rowsOf } from '../../pipeline/store/values.ts';
+import type { Lab } from './context.ts';
+import { formatCsv, formatTable } from './tables.ts';
+
+export async function run(
+  lab: Lab<{ workDir: string; runId?: string[]; format: string }>,
+  sql: string,
+): Promise<number> {
+  const { workDir, runId, format } = lab.options;
+  const { connection, close } = await openStudy(workDir, runId, lab);
+  const interrupt = (): void => connection.interrupt();
+  lab.signal.addEventListener('abort', interrupt);
+  try {
+    // The study is a copy, but COPY and ATTACH could still reach the files.
+    await connection.run('SET enable_external_access = false; SET lock_configuration = true');
+    lab.signal.throwIfAborted();
+    const result = await connection.run(sql).catch((error) => {
+      lab.signal.throwIfAborted();
+      throw new UsageError(`${messageOf(error)}\nreviewlab sql only reads. "SHOW TABLES" lists the views.`);
+    });
+    if (result.returnType !== ResultReturnType.QUERY_RESULT) {
+      throw new UsageError('reviewlab sql only reads: give it a query. Nothing was changed.');
+    }
+    const table = { columns: result.deduplicatedColumnNames(), rows: await rowsOf(result) };
+    lab.print(format === 'json' ? '' : format === 'csv' ? formatCsv(table) : formatTable(table), table.rows);
+    return EXIT.ok;
+  } finally {
+    lab.signal.removeEventListener('abort', interrupt);
+    close();
+  }
+}

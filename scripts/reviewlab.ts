@@ -1,0 +1,138 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { EXIT, exitCodeOf, messageOf } from '../common/errors.ts';
+import { VERSION } from '../common/package.ts';
+import { interruption } from '../common/signals.ts';
+import { addConfigOptions, type ConfigFlags, loadConfig } from './config.ts';
+import { type Lab, log, printer, type Stage } from './lab/context.ts';
+import {
+  addFormat,
+  addJobOptions,
+  addJudgeOptions,
+  addStageOptions,
+  addWorkDir,
+  choice,
+  collect,
+} from './lab/options.ts';
+
+/** A command's module. It is loaded only when the command runs, and `run` resolves to the exit code. */
+type Load<Run> = () => Promise<{ run: Run }>;
+
+const program = new Command('reviewlab').description('Measure code reviewers on a benchmark.').version(VERSION);
+program.exitOverride();
+
+/** Hands a command its flags, the configuration and the terminal, and then its arguments. */
+function bind<Options, Arguments extends unknown[]>(
+  command: Command,
+  load: Load<(lab: Lab<Options>, ...args: Arguments) => Promise<number>>,
+): void {
+  command.action(async () => {
+    const options = command.opts();
+    const signal = interruption();
+    // Here --budget-tokens is for the whole run, and not the setting of that name for one review.
+    const config = await loadConfig({ ...options, budgetTokens: undefined } as ConfigFlags);
+    for (const warning of config.warnings) log(warning);
+    const lab = { options: options as Options, config, signal, log, print: printer(options.format) };
+    process.exitCode = await (await load()).run(lab, ...(command.processedArgs as Arguments));
+  });
+}
+
+function add(usage: string, description: string): Command {
+  return addWorkDir(program.command(usage).description(description));
+}
+
+function stage(name: string, description: string, load: Load<(stage: Stage) => Promise<number>>): void {
+  bind(addConfigOptions(addStageOptions(add(name, description))), async () => {
+    const [{ runStage }, { run }] = await Promise.all([import('./lab/launch.ts'), load()]);
+    return { run: (lab: Lab) => runStage(lab, name === 'prepare' || name === 'all', run) };
+  });
+}
+
+program.commandsGroup('Run a benchmark:');
+// PENDING stage('all', 'run the four stages below', () => import('./lab/all.ts'));
+stage('prepare', 'choose pull requests and freeze their references', () => import('./stages/prepare.ts'));
+// PENDING stage('review', 'run the reviewers, or resume them', () => import('./stages/review.ts'));
+stage('score', 'judge comments against references', () => import('./stages/score.ts'));
+// PENDING stage('report', 'write the reports of a score', () => import('./stages/report.ts'));
+bind(
+  addFormat(add('import <files...>', 'add outside results: JSON Lines, OpenCodeReview files or a folder of them'))
+    .requiredOption('--run-id <id>', 'a prepared run')
+    .requiredOption('--name <name>', 'reviewer name for the results')
+    .option('--pr <url>', 'pull request of a file that names none'),
+  () => import('./lab/import.ts'),
+);
+// PENDING bind(
+// PENDING   addConfigOptions(
+// PENDING     addJobOptions(add('worker', 'run jobs from a queue')).requiredOption('--queue <url>', 'Valkey or Redis server'),
+// PENDING   ),
+// PENDING   () => import('./lab/worker.ts'),
+// PENDING );
+
+program.commandsGroup('Study the results:');
+// PENDING bind(
+// PENDING   addFormat(
+// PENDING     add('compare <sides...>', 'test later sides against the first; each is RUN/REVIEWER or RUN@SCORE/REVIEWER'),
+// PENDING   ).option('--score-id <id>', 'scoring to use (default: the latest)'),
+// PENDING   () => import('./lab/compare.ts'),
+// PENDING );
+bind(addFormat(add('runs', 'list the runs')), () => import('./lab/runs.ts'));
+bind(
+  add('sql <query>', 'query all runs; "SHOW TABLES" lists the views')
+    .option('--run-id <id>', 'only this run (repeatable)', collect)
+    .addOption(choice('--format <format>', 'what to print', ['table', 'text', 'json', 'csv']).default('table')),
+  () => import('./lab/sql.ts'),
+);
+bind(
+  add('export [dir]', 'write each view to a file (default: in reports/benchmarks/_export)')
+    .option('--run-id <id>', 'only this run (repeatable)', collect)
+    .option('--output <dir>', 'the same as [dir]')
+    .addOption(choice('--format <format>', 'what to write', ['parquet', 'csv']).default('parquet')),
+  () => import('./lab/export.ts'),
+);
+// PENDING bind(
+// PENDING   add('notebook', 'open the notebooks').option('--run-id <id>', 'run to show (default: the latest)'),
+// PENDING   () => import('./lab/notebook.ts'),
+// PENDING );
+
+program.commandsGroup('Tune and check:');
+// PENDING bind(
+// PENDING   program
+// PENDING     .command('prompts')
+// PENDING     .description("work with the reviewer's prompts")
+// PENDING     .command('export <dir>')
+// PENDING     .description('copy them out to edit'),
+// PENDING   () => import('./lab/prompts.ts'),
+// PENDING );
+// PENDING bind(
+// PENDING   addConfigOptions(addJudgeOptions(addFormat(add('judge-check [pairs]', 'measure a judge on labelled pairs'))), [
+// PENDING     'judge',
+// PENDING   ]),
+// PENDING   () => import('./lab/judge-check.ts'),
+// PENDING );
+// PENDING bind(
+// PENDING   addFormat(add('agreement <first> <second>', 'compare two scores of one run')).requiredOption(
+// PENDING     '--run-id <id>',
+// PENDING     'the run',
+// PENDING   ),
+// PENDING   () => import('./lab/agreement.ts'),
+// PENDING );
+
+// A reader that stops early, such as `head`, must not end a run.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (error.code === 'EPIPE' || stream === process.stderr) return;
+    log(`reviewlab: cannot write the output: ${error.message}`);
+    process.exit(EXIT.failed);
+  });
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Commander has printed its own message.
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  else {
+    process.exitCode = exitCodeOf(error);
+    log(`reviewlab: ${messageOf(error)}`);
+  }
+}
