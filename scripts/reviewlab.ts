@@ -53,7 +53,7 @@ program.commandsGroup('Run a benchmark:');
 stage('prepare', 'choose pull requests and freeze their references', () => import('./stages/prepare.ts'));
 // PENDING stage('review', 'run the reviewers, or resume them', () => import('./stages/review.ts'));
 stage('score', 'judge comments against references', () => import('./stages/score.ts'));
-// PENDING stage('report', 'write the reports of a score', () => import('./stages/report.ts'));
+stage('report', 'write the reports of a score', () => import('./stages/report.ts'));
 bind(
   addFormat(add('import <files...>', 'add outside results: JSON Lines, OpenCodeReview files or a folder of them'))
     .requiredOption('--run-id <id>', 'a prepared run')

@@ -1,0 +1,177 @@
+import type { TopLevelSpec } from 'vega-lite';
+import type { Chart } from '../document.ts';
+import type { Outcome } from '../outcomes.ts';
+
+// The few forms that every chart takes. Outside text is only ever a data value, never a field name or an expression.
+
+const PALETTE = ['#3b7dd8', '#e8833a', '#2f9e6e', '#c65fa8', '#8f6bc7', '#b59a1b', '#2aa9b8', '#d1495b', '#8a94a3'];
+const SHAPES = ['circle', 'square', 'diamond', 'triangle-up', 'cross'];
+const WIDTH = 480;
+
+/** `reviewers` lists the whole run's, so each keeps its colour from chart to chart. */
+export interface Frame {
+  name: string;
+  title: string;
+  reviewers: string[];
+}
+
+/** `detail` is the tooltip's text. `low` and `high` bound `value`. */
+export interface Point {
+  reviewer: string;
+  value: number | null;
+  detail: string | undefined;
+  low?: number | null;
+  high?: number | null;
+}
+
+const distinct = <T>(values: T[]): T[] => [...new Set(values)];
+
+function chart({ name, title }: Frame, values: object[], spec: object): Chart {
+  return { kind: 'chart', name, title, spec: { title, width: WIDTH, data: { values }, ...spec } as TopLevelSpec };
+}
+
+function rateAxis(title: string | null, field = 'value'): object {
+  const axis = { format: '.1~%', tickCount: 5 };
+  return { field, type: 'quantitative', title, axis, scale: { domainMin: 0, nice: 5 } };
+}
+
+/** Vega cannot draw a scale from 0 to 0, so rates that are all zero get the whole range. */
+function valueAxis(title: string | null, points: Point[]): object {
+  const flat = points.every((point) => !point.value && !point.high);
+  return { ...rateAxis(title), ...(flat && { scale: { domain: [0, 1] } }) };
+}
+
+function rows(field: string, domain: string[], axis: object = {}): object {
+  return { field, type: 'nominal', title: null, scale: { domain }, axis };
+}
+
+function byReviewer({ reviewers }: Frame, points: Point[], range: string[]): object {
+  const domain = distinct(points.map((point) => point.reviewer));
+  return {
+    field: 'reviewer',
+    type: 'nominal',
+    scale: { domain, range: domain.map((name) => range[reviewers.indexOf(name) % range.length]) },
+    legend: reviewers.length > 1 ? { title: null, symbolOpacity: 1, symbolLimit: 0 } : null,
+  };
+}
+
+const tooltip = [
+  { field: 'reviewer', title: 'Reviewer' },
+  { field: 'detail', title: 'Result' },
+];
+
+/** A click on a name in the legend fades the other reviewers. */
+const FOCUS = [{ name: 'focus', select: { type: 'point', fields: ['reviewer'] }, bind: 'legend' }];
+const focused = (value: number): object => ({ condition: { param: 'focus', value }, value: value / 8 });
+
+function markers(frame: Frame, points: Point[], size = 80): object {
+  return {
+    params: FOCUS,
+    mark: { type: 'point', filled: true, size },
+    encoding: {
+      color: byReviewer(frame, points, PALETTE),
+      shape: byReviewer(frame, points, SHAPES),
+      opacity: focused(0.9),
+      tooltip,
+    },
+  };
+}
+
+/** A row for each group, with a marker for each reviewer and its interval where there is one. */
+export function dotPlot(
+  frame: Frame,
+  axis: string | null,
+  points: (Point & { group: string; label?: string })[],
+): Chart {
+  const reviewers = distinct(points.map((point) => point.reviewer));
+  const labelled = points.some((point) => point.label);
+  const step = labelled ? 22 * reviewers.length + 22 : Math.max(24, 4 * reviewers.length + 14);
+  const values = points
+    .filter((point) => point.value !== null)
+    .map((point) => ({ ...point, end: point.high ?? point.value }));
+  const interval = {
+    mark: { type: 'rule', strokeWidth: 3, strokeCap: 'round' },
+    encoding: {
+      x: { field: 'low' },
+      x2: { field: 'high' },
+      color: byReviewer(frame, points, PALETTE),
+      opacity: focused(0.45),
+    },
+  };
+  const label = {
+    mark: { type: 'text', align: 'left', dx: 9 },
+    encoding: { x: { field: 'end' }, text: { field: 'label' }, opacity: focused(1) },
+  };
+  return chart(frame, values, {
+    height: { step, for: 'position' },
+    encoding: {
+      x: valueAxis(axis, points),
+      y: {
+        ...rows('group', [], { grid: true, tickBand: 'extent' }),
+        scale: { type: 'band', domain: distinct(points.map((point) => point.group)), paddingInner: 0, paddingOuter: 0 },
+      },
+      yOffset: { field: 'reviewer', type: 'nominal', scale: { domain: reviewers, type: 'point', padding: 1 } },
+    },
+    layer: [markers(frame, points, labelled ? 100 : 64), ...(labelled ? [interval, label] : [])],
+  });
+}
+
+/** A bar for each reviewer, split by the share of each part. A row's `key` names its part. */
+export function shares(
+  frame: Frame,
+  parts: Outcome[],
+  counts: { reviewer: string; key: string; count: number }[],
+): Chart {
+  const present = parts.filter((part) => counts.some((row) => row.key === part.key && row.count > 0));
+  const values = present.flatMap(({ key, label }, order) =>
+    counts.filter((row) => row.key === key).map((row) => ({ ...row, label, order, detail: `${label}: ${row.count}` })),
+  );
+  return chart(frame, values, {
+    height: { step: 30 },
+    mark: { type: 'bar', height: { band: 0.8 } },
+    encoding: {
+      x: { field: 'count', type: 'quantitative', stack: 'normalize', title: null, axis: { tickCount: 5 } },
+      y: rows('reviewer', distinct(counts.map((row) => row.reviewer))),
+      order: { field: 'order' },
+      color: {
+        field: 'label',
+        type: 'nominal',
+        scale: { domain: present.map((part) => part.label), range: present.map((part) => part.colour) },
+        legend: { title: null },
+      },
+      tooltip,
+    },
+  });
+}
+
+/** `rate` is a share, `steps` a few whole numbers, and anything else a d3 number format. */
+export interface Across {
+  title: string;
+  format: string;
+}
+
+/** A rate against another figure. Each reviewer's points are joined in the order given. */
+export function plot(frame: Frame, across: Across, axis: string, points: (Point & { x: number | null })[]): Chart {
+  const values = points
+    .filter((point) => point.x !== null && point.value !== null)
+    .map((point, order) => ({ ...point, order }));
+  const color = byReviewer(frame, points, PALETTE);
+  const x = {
+    rate: rateAxis(across.title, 'x'),
+    steps: { field: 'x', type: 'ordinal', title: across.title, axis: { labelAngle: 0 } },
+  }[across.format] ?? { ...rateAxis(across.title, 'x'), axis: { format: across.format, tickCount: 5 } };
+  const line = { mark: 'line', encoding: { color, order: { field: 'order' }, opacity: focused(0.8) } };
+  const interval = {
+    mark: { type: 'rule', strokeWidth: 3, strokeCap: 'round' },
+    encoding: { y: { field: 'low' }, y2: { field: 'high' }, color, opacity: focused(0.35) },
+  };
+  return chart(frame, values, {
+    height: 240,
+    encoding: { x, y: valueAxis(axis, points) },
+    layer: [
+      markers(frame, points, values.length > 12 * frame.reviewers.length ? 24 : 80),
+      line,
+      ...(points.some((point) => typeof point.low === 'number') ? [interval] : []),
+    ],
+  });
+}

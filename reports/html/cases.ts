@@ -1,0 +1,81 @@
+import type { Reference } from '../../dataset/dataset.ts';
+import type { Analysis, JobRow } from '../../judge/analysis/types.ts';
+import type { ScoredComment, ScoredRun } from '../../judge/run.ts';
+import { prName } from '../format.ts';
+import { DROPPED_CANDIDATE, outcomeKey } from '../outcomes.ts';
+
+/** A reference, a comment or a pair of them, with what became of it. */
+export interface Case {
+  /** Keys of `OUTCOMES`. A pair has one as a reference and one as a comment. */
+  outcomes: string[];
+  /** Indexes into the PR's references and the job's comments. */
+  reference?: number;
+  comment?: number;
+  reason: string | null;
+}
+
+export interface ExploredPr {
+  name: string;
+  references: Reference[];
+  diffs: ScoredRun['diffs'];
+}
+
+export interface ExploredJob
+  extends Pick<
+    JobRow,
+    'reviewer' | 'repetition' | 'status' | 'reason' | 'session_id' | 'matched' | 'generated' | 'references'
+  > {
+  /** An index into the PRs. */
+  pr: number;
+  comments: Omit<ScoredComment, 'comment_id' | 'job_id'>[];
+  cases: Case[];
+}
+
+/** What the drill-down shows. Each text is held once, and found by index, to keep the page small. */
+export interface Exploration {
+  prs: ExploredPr[];
+  jobs: ExploredJob[];
+}
+
+export function exploration(run: ScoredRun, analysis: Analysis): Exploration {
+  const prs = new Map<string, ExploredPr>(
+    run.prs.map((pr) => [pr.pr_url, { name: prName(pr), references: [], diffs: [] }]),
+  );
+  const prIndexes = new Map(run.prs.map((pr, index) => [pr.pr_url, index]));
+  const referenceIndexes = new Map<string | null, number>();
+  const commentIndexes = new Map<string | null, number>();
+  for (const diff of run.diffs) prs.get(diff.pr_url)?.diffs.push(diff);
+  for (const reference of run.references) {
+    const pr = prs.get(reference.pr_url);
+    if (pr) referenceIndexes.set(reference.ref_id, pr.references.push(reference) - 1);
+  }
+
+  const jobs = new Map<string, ExploredJob>();
+  for (const job of analysis.jobs) {
+    const { reviewer, repetition, status, reason, session_id, matched, generated, references } = job;
+    const facts = { reviewer, repetition, status, reason, session_id, matched, generated, references };
+    jobs.set(job.job_id, { ...facts, pr: prIndexes.get(job.pr_url) as number, comments: [], cases: [] });
+  }
+  for (const { comment_id, job_id, ...comment } of run.comments) {
+    const job = jobs.get(job_id);
+    if (job) commentIndexes.set(comment_id, job.comments.push(comment) - 1);
+  }
+
+  function add(
+    row: { job_id: string; ref_id: string | null; comment_id: string | null; reason: string | null },
+    key: string,
+  ): void {
+    const [reference, comment] = [referenceIndexes.get(row.ref_id), commentIndexes.get(row.comment_id)];
+    const cases = jobs.get(row.job_id)?.cases ?? [];
+    const same = cases.find((other) => other.reference === reference && other.comment === comment);
+    if (!same) cases.push({ outcomes: [key], reference, comment, reason: row.reason });
+    else if (!same.outcomes.includes(key)) same.outcomes.push(key);
+  }
+  for (const row of analysis.reference_outcomes) add(row, outcomeKey('reference', row.outcome));
+  for (const row of analysis.comment_outcomes) add(row, outcomeKey('comment', row.outcome));
+  const explained = new Map(analysis.reference_outcomes.map((row) => [row.comment_id, row]));
+  for (const { job_id, comment_id } of run.comments.filter((comment) => comment.dropped_by)) {
+    add(explained.get(comment_id) ?? { job_id, comment_id, ref_id: null, reason: null }, DROPPED_CANDIDATE.key);
+  }
+  return { prs: [...prs.values()], jobs: [...jobs.values()] };
+}

@@ -1,0 +1,61 @@
+import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import { packagePath } from '../../common/package.ts';
+import type { Analysis } from '../../judge/analysis/types.ts';
+import type { ScoredRun } from '../../judge/run.ts';
+import { type Chart, chartsOf, type Report } from '../document.ts';
+import { escapeHtml, renderBlock } from './blocks.ts';
+import { type Exploration, exploration } from './cases.ts';
+
+/** What the viewer finds in the page. */
+export interface PageData extends Exploration {
+  charts: Chart[];
+}
+
+/** The browser builds of the chart libraries, which their packages hold but do not export, then our viewer. */
+function readScripts(): Promise<string[]> {
+  const { resolve } = createRequire(import.meta.url);
+  const libraries = ['vega', 'vega-lite', 'vega-embed'].map((name) => join(dirname(resolve(name)), `${name}.min.js`));
+  return Promise.all([...libraries, packagePath('dist', 'viewer.js')].map((file) => readFile(file, 'utf8')));
+}
+
+/** One file that needs nothing else. Its policy lets only our own scripts run, and lets nothing be fetched. */
+export async function renderPage(report: Report, run: ScoredRun, analysis: Analysis): Promise<string> {
+  const scripts = (await readScripts()).map((script) => script.replace(/^\/\/# sourceMappingURL=.*$/m, ''));
+  const hashes = scripts.map((script) => `'sha256-${createHash('sha256').update(script).digest('base64')}'`);
+  const data: PageData = { charts: chartsOf(report), ...exploration(run, analysis) };
+  const sections = report.sections.map(({ title, blocks }) => ({
+    id: title.toLowerCase().replaceAll(' ', '-'),
+    title: escapeHtml(title),
+    body: blocks.map(renderBlock).join('\n'),
+  }));
+  return `<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src ${hashes.join(' ')}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>${escapeHtml(report.title)}</title>
+<link rel="icon" href="data:,">
+<style>${await readFile(packagePath('dist', 'viewer.css'), 'utf8')}</style>
+</head>
+<body>
+<header>
+<h1>${escapeHtml(report.title)}</h1>
+${report.incomplete ? `<p class="incomplete"><strong>Incomplete.</strong> ${escapeHtml(report.incomplete)}</p>` : ''}
+<p class="summary">${escapeHtml(report.summary)}</p>
+<ul class="caveats">${report.caveats.map((caveat) => `<li>${escapeHtml(caveat)}</li>`).join('')}</ul>
+</header>
+<nav><a href="#explore" class="explore">Explore</a>${sections.map(({ id, title }) => `<a href="#${id}">${title}</a>`).join('')}</nav>
+<main>
+${sections.map(({ id, title, body }) => `<section id="${id}"><h2>${title}</h2>\n${body}</section>`).join('\n')}
+<section id="explore"><h2>Explore</h2><noscript>The charts and this view need JavaScript.</noscript></section>
+</main>
+<script type="application/json" id="data">${JSON.stringify(data).replaceAll('<', '\\u003c')}</script>
+${scripts.map((script) => `<script>${script}</script>`).join('\n')}
+</body>
+</html>
+`;
+}

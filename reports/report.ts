@@ -1,0 +1,73 @@
+import { differences } from '../common/identity.ts';
+import { plural } from '../common/text.ts';
+import type { Analysis } from '../judge/analysis/types.ts';
+import { describeJudge } from '../judge/judge.ts';
+import type { ScoredRun } from '../judge/run.ts';
+import { type Block, type Report, table, text } from './document.ts';
+import { breakdowns } from './sections/breakdowns.ts';
+import { completion, cost } from './sections/jobs.ts';
+import { REVIEWER, repositories, results } from './sections/results.ts';
+import { stability } from './sections/stability.ts';
+import { comments, misses, sensitivity } from './sections/why.ts';
+
+const CREDITS: Record<string, string> = {
+  aacr: 'AACR-Bench (github.com/alibaba/aacr-bench, arXiv 2601.19494, Apache-2.0), labelled by its annotators',
+  sample: 'the sample that comes with reviewlab, written and labelled by a model',
+};
+
+function setup(run: ScoredRun): Block[] {
+  const [first] = run.reviewers;
+  const facts = Object.entries({
+    Dataset: CREDITS[run.dataset.name] ?? run.dataset.name,
+    'Dataset hash': run.dataset.hash.slice(0, 16),
+    'Diff base': String(run.plan.diff_base),
+    Judge: describeJudge(run.score.judge),
+    Score: `${run.score.score_id}, made ${run.score.created_at.slice(0, 16).replace('T', ' ')} UTC`,
+  });
+  return [
+    table(facts, { Setting: ([name]) => name, Value: ([, value]) => value }),
+    table(run.reviewers, {
+      ...REVIEWER,
+      Type: (row) => row.type,
+      [`Settings that differ from ${first?.reviewer}`]: (row) =>
+        row === first || row.type !== first?.type
+          ? undefined
+          : differences(first.identity, row.identity).join(', ') || 'none',
+    }),
+    text('report.json holds these figures as data, with the full settings of each reviewer.'),
+  ];
+}
+
+/** Arranges an analysis for reading; it computes no rate. A section without data is left out. */
+export function buildReport(run: ScoredRun, analysis: Analysis): Report {
+  const prs = run.prs.filter((pr) => pr.skipped_reason === null);
+  const skipped = run.prs.length - prs.length;
+  const { protocol, k, judge } = run.score;
+  const sections = {
+    Results: results(analysis),
+    Completion: completion(run, analysis),
+    Cost: cost(run, analysis),
+    Misses: misses(analysis),
+    Comments: comments(analysis),
+    Breakdowns: breakdowns(analysis),
+    Stability: stability(analysis),
+    'Sensitivity to k': sensitivity(analysis),
+    Repositories: repositories(analysis),
+    Setup: setup(run),
+  };
+  return {
+    title: `Run ${run.run_id}: ${protocol === 'one-to-one' ? 'one-to-one matching' : 'file coverage'}`,
+    incomplete: analysis.complete ? undefined : analysis.gaps.join(' '),
+    summary: [
+      `${plural(prs.length, 'pull request')}${skipped ? ` (${skipped} more skipped)` : ''}`,
+      plural(new Set(prs.map((pr) => pr.repo)).size, 'repository', 'repositories'),
+      `dataset ${run.dataset.name}`,
+      `judge ${describeJudge(judge)}`,
+      ...(protocol === 'one-to-one' ? [`k = ${k}`] : []),
+    ].join(' · '),
+    caveats: [...analysis.caveats, ...run.score.warnings],
+    sections: Object.entries(sections)
+      .map(([title, blocks]) => ({ title, blocks }))
+      .filter(({ blocks }) => blocks.length > 0),
+  };
+}

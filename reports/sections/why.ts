@@ -1,0 +1,161 @@
+import { desc, from } from 'arquero';
+import type { Analysis } from '../../judge/analysis/types.ts';
+import { plot, shares } from '../charts/forms.ts';
+import { type Block, folded, heading, table, text } from '../document.ts';
+import { COUNT_COLUMNS, count, decimal, percent, points, RATE_COLUMNS, sentenceCase } from '../format.ts';
+import { OUTCOMES, outcomeKey } from '../outcomes.ts';
+import { frame, REVIEWER } from './results.ts';
+
+/** How often each reviewer's references or comments met each outcome, as a chart and a table. */
+function outcomes(analysis: Analysis, subject: 'reference' | 'comment', title: string): Block[] {
+  const rows = analysis[`${subject}_outcomes`].map(({ reviewer, outcome }) => ({
+    reviewer,
+    key: outcomeKey(subject, outcome),
+  }));
+  if (rows.length === 0) return [];
+  const grouped = from(rows).groupby('reviewer', 'key').count();
+  const counts = grouped.objects() as { reviewer: string; key: string; count: number }[];
+  const seen = OUTCOMES[subject].filter(({ key }) => counts.some((row) => row.key === key));
+  const wide = grouped.groupby('reviewer').pivot('key', 'count').objects() as ({ reviewer: string } & Record<
+    string,
+    number
+  >)[];
+  const columns = seen.map(({ key, label }) => [
+    sentenceCase(label),
+    (row: Record<string, number>) => count(row[key] ?? 0),
+  ]);
+  return [
+    shares(frame(analysis, `${subject}s`, title), OUTCOMES[subject], counts),
+    table(wide, REVIEWER, Object.fromEntries(columns)),
+  ];
+}
+
+function stages({ stages: rows }: Analysis): Block[] {
+  if (rows.length === 0) return [];
+  return [
+    heading('What each stage gains and costs'),
+    text(
+      'Dropped candidates are judged too. Each row sets the result against one where that stage had dropped nothing, in percentage points.',
+    ),
+    table(
+      rows,
+      { ...REVIEWER, Stage: (row) => row.stage },
+      {
+        Dropped: (row) => count(row.dropped),
+        Undecided: (row) => count(row.undecided || null),
+        'Precision gained': (row) => points(row.precision_gain),
+        'Recall lost': (row) => points(row.recall_cost)?.replace('+', ''),
+        'F1 gained': (row) => points(row.f1_gain),
+      },
+    ),
+  ];
+}
+
+export function misses(analysis: Analysis): Block[] {
+  const causes = outcomes(analysis, 'reference', 'What became of each reference');
+  if (causes.length === 0) return [];
+  return [
+    text('Each missed reference has one cause, counted once for each repetition.'),
+    ...causes,
+    ...stages(analysis),
+  ];
+}
+
+const BLUES = ['#cfe1f7', '#9ec3ee', '#6ba3e3', '#3b7dd8', '#2a5ca5', '#6b4bab', '#b0459a'];
+
+function widths(analysis: Analysis): Block[] {
+  const parts = [...new Set(analysis.widths.map((row) => row.lines))].map((lines, index) => ({
+    key: lines,
+    label: lines,
+    colour: /\d/.test(lines) ? (BLUES[index] ?? '#d1495b') : '#a9b2bd',
+  }));
+  const counts = analysis.widths.map(({ reviewer, lines, comments }) => ({ reviewer, key: lines, count: comments }));
+  return [
+    heading('Range widths'),
+    text('A wide range lies near more references, so widths belong beside any score.'),
+    shares(frame(analysis, 'widths', 'Comments by the number of lines that they span'), parts, counts),
+    table(analysis.reviewers, REVIEWER, {
+      'Median lines': (row) => decimal(row.median_width),
+      'Most lines': (row) => count(row.max_width),
+      Unplaced: (row) => count(row.unplaced),
+    }),
+    folded(
+      'Figures by width',
+      table(
+        analysis.widths.filter((row) => row.comments > 0),
+        { ...REVIEWER, Lines: (row) => row.lines },
+        { Comments: (row) => count(row.comments), Matched: (row) => count(row.matched) },
+      ),
+    ),
+  ];
+}
+
+function curve(analysis: Analysis): Block[] {
+  if (analysis.curve.length === 0) return [];
+  const values = analysis.curve.map((row) => ({
+    reviewer: row.reviewer,
+    x: row.recall,
+    value: row.precision,
+    detail: `cut at ${row.threshold}: precision ${percent(row.precision)}, recall ${percent(row.recall)}, F1 ${percent(row.f1)}`,
+  }));
+  const best = from(analysis.curve).groupby('reviewer').orderby(desc('f1')).slice(0, 1).objects() as Analysis['curve'];
+  return [
+    heading('Precision and recall over confidence'),
+    text(
+      'Each point is the result of one --min-confidence. The table gives the cut with the best F1 on these PRs, which flatters it: confirm it on others.',
+    ),
+    plot(
+      frame(analysis, 'confidence', 'Precision against recall'),
+      { title: 'Recall', format: 'rate' },
+      'Precision',
+      values,
+    ),
+    table(best, REVIEWER, { 'Best cut': (row) => String(row.threshold), ...COUNT_COLUMNS, ...RATE_COLUMNS }),
+  ];
+}
+
+export function comments(analysis: Analysis): Block[] {
+  const fates = outcomes(analysis, 'comment', 'What became of each comment');
+  if (fates.length === 0) return curve(analysis);
+  const wrong = analysis.reviewers.map((row) => `${row.reviewer} ${count(row.known_incorrect)}`);
+  return [
+    ...fates,
+    text(`Unmatched comments that match a known-incorrect reference: ${wrong.join(', ')}.`),
+    ...curve(analysis),
+    ...widths(analysis),
+  ];
+}
+
+export function sensitivity(analysis: Analysis): Block[] {
+  const rows = analysis.sensitivity;
+  if (rows.length === 0) return [];
+  const f1 = (row: (typeof rows)[number]): string | undefined =>
+    row.unjudged ? `${percent(row.f1_at_least)} to ${percent(row.f1_at_most)}` : percent(row.f1);
+  const values = rows.map((row) => ({
+    reviewer: row.reviewer,
+    x: row.k,
+    value: row.f1_at_least,
+    ...(row.unjudged > 0 && { low: row.f1_at_least, high: row.f1_at_most }),
+    detail: `k = ${row.k}: F1 ${f1(row)}`,
+  }));
+  const bounds =
+    ' Where pairs at that distance have no verdict, F1 lies between two bounds; reviewlab score --k-sweep 10 judges those pairs.';
+  return [
+    text(`A comment can match a reference within k lines of it.${rows.some((row) => row.unjudged) ? bounds : ''}`),
+    plot(
+      frame(analysis, 'sensitivity', 'F1 by line tolerance'),
+      { title: 'k, in lines', format: 'steps' },
+      'F1',
+      values,
+    ),
+    folded(
+      'Figures by k',
+      table(rows, REVIEWER, {
+        k: (row) => count(row.k),
+        ...RATE_COLUMNS,
+        F1: f1,
+        'Pairs without a verdict': (row) => count(row.unjudged || null),
+      }),
+    ),
+  ];
+}

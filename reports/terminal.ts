@@ -1,0 +1,33 @@
+import type { Analysis } from '../judge/analysis/types.ts';
+import type { ScoredRun } from '../judge/run.ts';
+import { oneLine, type Report, type Table } from './document.ts';
+import { perPrTable, unfinishedTable } from './sections/jobs.ts';
+import { headlineTable } from './sections/results.ts';
+
+const MOST_UNFINISHED = 10;
+
+function renderTable({ columns, rows }: Table): string {
+  const lines = [columns.map((column) => column.title), ...rows].map((cells) => cells.map(oneLine));
+  const widths = columns.map((_, index) => Math.max(...lines.map((cells) => cells[index]?.length ?? 0)));
+  const pad = (cell: string, index: number): string =>
+    cell[columns[index]?.numeric ? 'padStart' : 'padEnd'](widths[index] ?? 0);
+  return lines.map((cells) => cells.map(pad).join('  ').trimEnd()).join('\n');
+}
+
+/** The report's first screen. */
+export function renderTerminal(report: Report, run: ScoredRun, analysis: Analysis): string {
+  const perPr = perPrTable(analysis);
+  const unfinished = unfinishedTable(run, analysis);
+  const more = unfinished.rows.length - MOST_UNFINISHED;
+  return [
+    report.incomplete && `INCOMPLETE. ${oneLine(report.incomplete)}`,
+    `${oneLine(report.title)}\n${oneLine(report.summary)}`,
+    renderTable(headlineTable(analysis)),
+    perPr.columns.length > 1 && renderTable(perPr),
+    unfinished.rows.length > 0 && renderTable({ ...unfinished, rows: unfinished.rows.slice(0, MOST_UNFINISHED) }),
+    more > 0 && `The report lists ${more} more.`,
+    ['Brackets give 95% intervals.', ...report.caveats].map(oneLine).join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
