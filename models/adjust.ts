@@ -5,13 +5,15 @@ export interface Adjustment {
   fields: Body;
   /** Set when the change can alter answers. */
   warning?: string;
+  /** The role's setting that is no longer sent. */
+  dropped?: string;
 }
 
 const CAP_FIELDS = ['max_tokens', 'max_completion_tokens', 'max_output_tokens'];
 const SMALLEST_CAP = 1000;
 
-export function capOf(body: Body): number | undefined {
-  return CAP_FIELDS.map((field) => body[field]).find((value) => typeof value === 'number');
+export function capOf(body: Body): number {
+  return CAP_FIELDS.map((field) => body[field]).find((value) => typeof value === 'number') ?? Infinity;
 }
 
 function lowerCap(refusal: string, body: Body): Adjustment | undefined {
@@ -27,7 +29,7 @@ function lowerCap(refusal: string, body: Body): Adjustment | undefined {
 export function adjustmentFor(refusal: string, body: Body): Adjustment | undefined {
   if (body.temperature !== undefined && /temperature/i.test(refusal)) {
     const warning = `refused temperature ${body.temperature}, so it was dropped and the model's default was used.`;
-    return { fields: { temperature: undefined }, warning };
+    return { fields: { temperature: undefined }, warning, dropped: 'temperature' };
   }
   if (body.tools && body.messages && body.reasoning_effort !== 'none' && refusal.includes('reasoning_effort')) {
     const warning =

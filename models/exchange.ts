@@ -43,7 +43,7 @@ async function* shallow(events: AsyncIterable<unknown>): AsyncGenerator<unknown>
 async function eventStream(response: HttpResponse, protocol: Protocol, settings: ModelSettings): Promise<BodyInit> {
   const { status, headers, body } = response;
   const type = headers['content-type'] ?? '';
-  if (status === 200 && !/json|html/.test(type)) {
+  if (status === 200 && type.includes('event-stream')) {
     const maxBytes = LIMITS.replyBytes + settings.max_output_tokens * FRAMING_BYTES_PER_TOKEN;
     return limited(body, maxBytes) as unknown as BodyInit;
   }
@@ -51,12 +51,13 @@ async function eventStream(response: HttpResponse, protocol: Protocol, settings:
   const fault = (code?: number): Fault =>
     providerFault(code, redact(text, settings.api_key), new URL(settings.base_url).hostname, retryAfter(headers));
   if (status !== 200) throw fault(status);
-  if (/^\s*(data|event):/.test(text)) return text;
+  if (/^\s*(data|event|):/.test(text)) return text;
   const reply = type.includes('json') ? (JSON.parse(text) ?? {}) : {};
   if (nestsTooDeep(reply)) throw tooDeep();
   if (reply.error) throw fault();
   const events = protocol.unstream(reply) as Body[];
-  if (events.length === 0) throw new Fault('refused', `the answer (${type}) is not a model's reply. ${NOT_AN_API}`);
+  if (events.length === 0)
+    throw new Fault('refused', `the answer (${type || 'no content type'}) is not a model's reply. ${NOT_AN_API}`);
   return events.map((event) => `event: ${event.type ?? 'message'}\ndata: ${JSON.stringify(event)}\n\n`).join('');
 }
 

@@ -38,9 +38,9 @@ const INVALID = /invalid_(request|prompt)/i;
 function wordsOf(body: string): string {
   try {
     const [data] = [JSON.parse(body)].flat();
-    return (
-      [data.error?.message, data.error, data.message, data.detail].find((part) => typeof part === 'string') ?? body
-    );
+    const error = data.error ?? data;
+    const words = [error.message, error, data.detail].find((part) => typeof part === 'string') ?? body;
+    return typeof error.param === 'string' && !words.includes(error.param) ? `${error.param}: ${words}` : words;
   } catch {
     return body;
   }
@@ -80,8 +80,10 @@ function adviceFor(kind: FaultKind, status: number | undefined, body: string): s
 
 /** Reads an error response, or with no status an error event inside a stream. `body` must hold no key. */
 export function providerFault(status: number | undefined, body: string, host: string, waitMs?: number): Fault {
-  const kind = kindOf(status, body, host);
+  // Further on, an error may quote the request, and source code can hold any of the telling words.
+  const head = body.slice(0, 1000);
+  const kind = kindOf(status, head, host);
   const words = [...wordsOf(body).slice(0, 2000).replace(/\s+/g, ' ').trim()].slice(0, 400).join('');
   const what = [status ? `HTTP ${status}` : 'error in the reply', words.replace(/\.$/, '')].filter(Boolean).join(': ');
-  return new Fault(kind, `${what}.${adviceFor(kind, status, body)}`, waitMs);
+  return new Fault(kind, `${what}.${adviceFor(kind, status, head)}`, waitMs);
 }

@@ -18,14 +18,28 @@ export interface HttpResponse {
   body: Readable;
 }
 
-const PROXY_VARIABLES = ['https_proxy', 'HTTPS_PROXY', 'http_proxy', 'HTTP_PROXY'];
 const CONNECT_TIMEOUT_MS = 20_000;
 
 let proxyAgent: Dispatcher | undefined;
 
+/** As with curl, a proxy that is given without a scheme speaks HTTP. */
+function proxyIn(variable: 'http_proxy' | 'https_proxy'): string | undefined {
+  const proxy = process.env[variable] || process.env[variable.toUpperCase()];
+  if (!proxy) return undefined;
+  const url = proxy.includes('://') ? proxy : `http://${proxy}`;
+  if (!URL.canParse(url)) throw new Error(`${variable.toUpperCase()} does not hold the address of a proxy`);
+  return url;
+}
+
 async function sendByProxy(url: string, request: HttpRequest): Promise<HttpResponse> {
   const undici = await import('undici');
-  proxyAgent ??= new undici.EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0, proxyTunnel: false });
+  proxyAgent ??= new undici.EnvHttpProxyAgent({
+    httpProxy: proxyIn('http_proxy'),
+    httpsProxy: proxyIn('https_proxy'),
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    proxyTunnel: false,
+  });
   const { statusCode, headers, body } = await undici.request(url, { ...request, dispatcher: proxyAgent });
   return { status: statusCode, headers, body };
 }
@@ -47,9 +61,9 @@ async function sendDirectly(url: string, { body, ...options }: HttpRequest): Pro
  * One HTTP exchange that obeys the proxy variables and never follows a redirect, which would hand a key to another
  * host. Node's `fetch` ignores proxies, gives up after 300 s and costs over 100 ms of processor time to start.
  */
-export function send(url: string, request: HttpRequest): Promise<HttpResponse> {
+export async function send(url: string, request: HttpRequest): Promise<HttpResponse> {
   const headers = { 'user-agent': `reviewlab/${VERSION}`, ...request.headers };
-  const proxied = PROXY_VARIABLES.some((name) => process.env[name]);
+  const proxied = proxyIn('https_proxy') ?? proxyIn('http_proxy');
   return (proxied ? sendByProxy : sendDirectly)(url, { ...request, headers });
 }
 

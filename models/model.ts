@@ -43,6 +43,8 @@ export interface Reply {
   retries: number;
   /** What the user should know, such as a refused setting that was dropped. */
   warnings: string[];
+  /** The settings that this request went without because the model refuses them, such as `temperature`. */
+  dropped?: string[];
 }
 
 export interface Model {

@@ -1,8 +1,10 @@
+import { setMaxListeners } from 'node:events';
 import { createModel } from '../../models/client.ts';
 import type { ModelRequest } from '../../models/model.ts';
 import { modelServer, type Protocol, type Script } from '../support/model-server.ts';
 
 export const never = new AbortController().signal;
+setMaxListeners(0, never);
 export const NO_WAIT = { 'retry-after': '0' };
 
 export const request = (text = 'Hello'): ModelRequest => ({
