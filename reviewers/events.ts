@@ -35,6 +35,8 @@ export interface ReviewItem {
   file: FileOutcome;
   findings: Finding[];
   dropped: Dropped[];
+  /** It came from the result cache. */
+  cached?: boolean;
   /** Which agent reviewed it, where a policy sends one file to several. */
   agent?: string;
 }

@@ -32,7 +32,12 @@ export const findingSchema = z.object({
 });
 export type Finding = z.infer<typeof findingSchema>;
 
-export const commentSchema = z.object({ id: z.string(), ...findingSchema.shape });
+export const commentSchema = z.object({
+  id: z.string(),
+  ...findingSchema.shape,
+  /** Tells its code from equal code elsewhere in the file, so that a decision follows the right copy. */
+  surroundings: z.object({ hash: z.string(), copies: z.int() }).optional(),
+});
 export type Comment = z.infer<typeof commentSchema>;
 
 /** A candidate that did not become a comment. */
