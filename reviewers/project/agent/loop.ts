@@ -1,0 +1,116 @@
+import { randomUUID } from 'node:crypto';
+import { LimitError, messageOf } from '../../../common/errors.ts';
+import { cutToBytes } from '../../../common/text.ts';
+import { type Message, type Model, ModelError, type Reply, type ToolCall } from '../../../models/model.ts';
+import type { Origin } from '../../events.ts';
+import type { Work } from '../work.ts';
+import { callModel } from './call.ts';
+import { isNearlyFull, maxResultBytes, startAfresh } from './context.ts';
+import type { Tool } from './tool.ts';
+
+export interface Conversation {
+  stage: string;
+  system: string;
+  opening: Message[];
+  /** With no tool that `ends` it, the conversation ends at the first reply in plain text. */
+  tools?: Tool[];
+  model?: Model;
+  maxTurns?: number;
+  onReply?(): void;
+}
+
+/** Turns in a row that brought nothing new, after which the model is not asked again. */
+const MAX_FRUITLESS_TURNS = 4;
+
+/**
+ * Runs a conversation to its end and gives the last reply's text. History is append-only. Throws `LimitError` when the
+ * model runs out of turns or goes in circles, and whatever ended a model call.
+ */
+export async function converse(work: Work, conversation: Conversation): Promise<string> {
+  const { stage, system, opening, tools = [], model = work.models.reviewer } = conversation;
+  const maxTurns = Math.min(conversation.maxTurns ?? Infinity, work.options.max_tool_iterations);
+  const origin = { unit: work.unit, stage, operation: randomUUID().slice(0, 8) };
+  const specs = tools.map((tool) => tool.spec);
+  const endings = tools.filter((tool) => tool.ends).map((tool) => tool.spec.name);
+  const say = (name: string): Message => ({
+    role: 'user',
+    text: work.prompts.render(name, { tools: endings.join(' or ') }),
+  });
+  const made = new Set<string>();
+  let messages = opening;
+  let last: Reply | undefined;
+  let overflowed = false;
+  let fruitless = 0;
+
+  for (let turn = 1; turn <= maxTurns; turn++) {
+    if (last && (overflowed || isNearlyFull(model, last, messages))) {
+      messages = await startAfresh(work, origin, model, opening, messages);
+      [last, overflowed] = [undefined, false];
+    }
+    if (turn === maxTurns && turn > 1) messages = [...messages, say('last-turn')];
+    try {
+      last = await callModel(work, origin, model, { system, tools: specs, messages });
+    } catch (error) {
+      overflowed = error instanceof ModelError && error.kind === 'overflow';
+      if (overflowed && last) continue;
+      throw error;
+    }
+    conversation.onReply?.();
+
+    const { text, toolCalls } = last.message;
+    const cut = last.stop === 'length';
+    if (!cut && toolCalls.length === 0 && endings.length === 0) return text.trim();
+
+    const results = await Promise.all(toolCalls.map((call) => execute(work, origin, model, tools, call, cut)));
+    const failure = results.find((result) => result.isError);
+    if (!failure && toolCalls.some((call) => endings.includes(call.name))) return text.trim();
+
+    const fresh = toolCalls.filter((call, index) => !results[index]?.isError && !made.has(call.name + call.arguments));
+    for (const call of fresh) made.add(call.name + call.arguments);
+    fruitless = fresh.length > 0 ? 0 : fruitless + 1;
+    if (fruitless === MAX_FRUITLESS_TURNS) throw stuck(last, failure?.text);
+
+    messages = [...messages, last.message, ...results];
+    if (toolCalls.length === 0) messages.push(say(cut ? 'reply-cut' : 'use-tools'));
+  }
+  throw new LimitError(`the ${stage} stage did not finish in ${maxTurns} model turns`);
+}
+
+async function execute(
+  work: Work,
+  origin: Origin,
+  model: Model,
+  tools: Tool[],
+  call: ToolCall,
+  cut: boolean,
+): Promise<Message & { role: 'tool' }> {
+  const started = performance.now();
+  const tool = tools.find(({ spec }) => spec.name === call.name);
+  let text: string;
+  let isError = false;
+  try {
+    if (!tool) throw new Error(`There is no such tool here. Use: ${tools.map(({ spec }) => spec.name).join(', ')}.`);
+    if (cut) {
+      tool.onCut?.();
+      throw new Error(work.prompts.render('reply-cut'));
+    }
+    text = await tool.run(call);
+  } catch (error) {
+    [text, isError] = [`Error: ${cutToBytes(messageOf(error), maxResultBytes(model))}`, true];
+  }
+  const ms = Math.round(performance.now() - started);
+  work.emit({ type: 'tool_execution', ...origin, call, result: text, is_error: isError, ms });
+  return { role: 'tool', callId: call.id, text, isError };
+}
+
+function stuck(last: Reply, failure: string | undefined): Error {
+  if (last.stop === 'length') return new Error('the replies keep hitting the output limit; raise max_output_tokens');
+  if (last.message.toolCalls.length === 0) {
+    return new Error('the model answers in text and makes no tool call; use a model and server with tool calling');
+  }
+  return new LimitError(
+    failure
+      ? `the model keeps making invalid tool calls (${cutToBytes(failure, 200)})`
+      : 'the model keeps repeating the same tool calls',
+  );
+}

@@ -1,0 +1,38 @@
+import type { Checkpoint, ReviewItem } from '../events.ts';
+import type { FileOutcome } from '../finding.ts';
+import { failedFile } from '../result.ts';
+import type { TaskFile } from '../task/task.ts';
+import { drop, type Outcome, type Work } from './work.ts';
+
+/** Gives each file of a finished group its checkpoint, with the findings that reach the confidence cut. */
+export function itemsOf({ options }: Work, files: TaskFile[], outcome: Outcome): ReviewItem[] {
+  const cut = options.min_confidence ?? (options.strategy === 'sweep' ? 0.5 : 0);
+  const doubtful = outcome.findings.filter(({ confidence = 1 }) => confidence < cut);
+  const findings = outcome.findings.filter((finding) => !doubtful.includes(finding));
+  const dropped = [...outcome.dropped, ...doubtful.map((finding) => drop(finding, 'confidence', `below ${cut}`))];
+  // A finding that was placed outside the group is kept with the group's first file.
+  const homeOf = ({ path }: { path: string }): TaskFile | undefined =>
+    files.find((file) => file.path === path) ?? files[0];
+  return files.map((file) => ({
+    type: 'review_item',
+    unit: unitOf(files),
+    file: outcomeOf(file.path, outcome),
+    findings: findings.filter((finding) => homeOf(finding) === file),
+    dropped: dropped.filter((finding) => homeOf(finding) === file),
+  }));
+}
+
+function outcomeOf(path: string, { error }: Outcome): FileOutcome {
+  return error ? failedFile(path, error) : { path, status: 'reviewed' };
+}
+
+/** A group's name in warnings and in the session log. */
+export function unitOf(files: TaskFile[]): string {
+  return `${files[0]?.path}${files.length > 1 ? ` +${files.length - 1}` : ''}`;
+}
+
+/** The files that an earlier session reviewed to the end, by path. */
+export function finishedItems(resumed: Checkpoint[]): Map<string, ReviewItem> {
+  const items = resumed.filter((item) => item.type === 'review_item').filter(({ file }) => file.status === 'reviewed');
+  return new Map(items.map((item) => [item.file.path, item]));
+}

@@ -1,0 +1,105 @@
+import { cutToBytes } from '../../../common/text.ts';
+import type { Finding } from '../../finding.ts';
+import type { TaskFile } from '../../task/task.ts';
+import { converse } from '../agent/loop.ts';
+import type { Draft } from '../tools/comment.ts';
+import type { Piece } from '../view/pieces.ts';
+import { block, paragraphs, renderPieces } from '../view/render.ts';
+import { optional, type Work } from '../work.ts';
+import { locate } from './choose.ts';
+import { type Match, pagesOf, textOf } from './match.ts';
+
+/** In a larger change, the other files are searched in their hunks only. */
+const MAX_WHOLE_FILES = 50;
+
+/**
+ * Turns a draft into a finding on the lines that it quotes: in the file that it names, else in exactly one other changed
+ * file, else where one more model call finds them. It never rejects: what cannot be placed is kept with line 0.
+ */
+export async function place(work: Work, pieces: Piece[], draft: Draft): Promise<Finding> {
+  const path = pathOf(work.task.files, draft.path);
+  let matches = locate(await pagesOf(work.source, path), draft.existing_code, draft);
+  if (matches.length === 0) matches = await elsewhere(work, path, draft.existing_code);
+  const match = matches.length === 1 ? matches[0] : await relocate(work, pieces, path, draft);
+
+  const { content, severity, category, confidence, existing_code, suggestion_code } = draft;
+  const file = work.task.files.find((file) => file.path === (match?.page.path ?? path)) ?? pieces[0]?.file;
+  const said = { severity, category, content, confidence, rule: ruleOf(file, draft) };
+  if (match) {
+    const { page, start, end } = match;
+    return { path: page.path, side: page.side, start_line: start, end_line: end, ...said, ...codeOf(match, draft) };
+  }
+  const note =
+    matches.length > 1
+      ? `Unplaced, as the quote is ambiguous: it matches lines ${matches
+          .slice(0, 5)
+          .map(({ start }) => start)
+          .join(', ')}.`
+      : 'Unplaced, as the quoted code was not found.';
+  return { path, side: 'right', start_line: 0, end_line: 0, ...said, existing_code, suggestion_code, note };
+}
+
+function pathOf(files: TaskFile[], named: string): string {
+  const path = named.replace(/^\.\//, '');
+  const bare = path.replace(/^[ab]?\//, '');
+  const file =
+    files.find((file) => file.path === path) ?? files.find((file) => file.oldPath === path || file.path === bare);
+  return file?.path ?? path;
+}
+
+/** The only place in the other changed files that holds the quote, if there is exactly one. */
+async function elsewhere({ task, source }: Work, named: string, quote: string): Promise<Match[]> {
+  const others = task.files.filter(({ path }) => path !== named);
+  const found: Match[] = [];
+  for (const { path } of others) {
+    found.push(...locate(await pagesOf(source, path, { hunksOnly: others.length > MAX_WHOLE_FILES }), quote));
+    if (found.length > 1) return [];
+  }
+  return found;
+}
+
+async function relocate(work: Work, pieces: Piece[], path: string, draft: Draft): Promise<Match | undefined> {
+  const own = pieces.filter(({ file }) => file.path === path);
+  const shown = own.length > 0 ? own : pieces;
+  const comment = JSON.stringify({ content: draft.content, quote: cutToBytes(draft.existing_code, 2000) });
+  const answer = await optional(work, 'A comment is unplaced because relocation failed', () =>
+    converse(work, {
+      stage: 'relocation',
+      system: work.prompts.render('relocation'),
+      opening: [{ role: 'user', text: paragraphs(renderPieces(shown), block('comment', comment)) }],
+      maxTurns: 1,
+    }),
+  );
+  if (!answer) return undefined;
+  const quote = /```[^\n]*\n([\s\S]*?)\n?```/.exec(answer)?.[1] ?? answer;
+  const pages = (await Promise.all(shown.map(({ file }) => pagesOf(work.source, file.path)))).flat();
+  const [match, other] = locate(pages, quote);
+  return match?.wholeLines && !other ? match : undefined;
+}
+
+/**
+ * A finding shows whole lines of the real source. Its suggestion was written to replace the model's quote, so where that
+ * cannot be carried over exactly, the quote stays as it was: it then differs from the lines, and no fix is built from it.
+ */
+function codeOf(match: Match, draft: Draft): Pick<Finding, 'existing_code' | 'suggestion_code'> {
+  const lines = textOf(match);
+  if (!draft.suggestion_code) return { existing_code: lines };
+  const [quote, suggestion] = [draft.existing_code, draft.suggestion_code].map((text) =>
+    text.replaceAll('\r\n', '\n').replace(/\n$/, ''),
+  ) as [string, string];
+  const [before, after, again] = lines.split(quote);
+  // The further lines of a suggestion for part of one line have no indentation that we could trust.
+  const indentationKnown = !before || quote.includes('\n') || !suggestion.includes('\n');
+  if (!quote.trim() || after === undefined || again !== undefined || !indentationKnown) {
+    return { existing_code: quote, suggestion_code: suggestion };
+  }
+  const indented = before?.trim() === '' && !/^\s/.test(quote) && suggestion.startsWith(before);
+  return { existing_code: lines, suggestion_code: `${indented ? '' : before}${suggestion}${after}` };
+}
+
+/** The rule that the model named if the file has it, else the file's only rule, else its built-in checklist. */
+function ruleOf(file: TaskFile | undefined, draft: Draft): string | undefined {
+  const rules = file?.rules ?? [];
+  const named = rules.find(({ name }) => name === draft.rule);
+  return (named ?? (rules.length === 1 ? rules[0] : rules.find(({ layer }) => layer === 'built-in')))?.name;
+}

@@ -1,0 +1,77 @@
+import PQueue from 'p-queue';
+import type { Identity } from '../../common/identity.ts';
+import { scope } from '../../common/signals.ts';
+import { plural } from '../../common/text.ts';
+import { createBudget } from '../../models/budget.ts';
+import { addUsage, NO_USAGE } from '../../models/usage.ts';
+import { buildResult } from '../result.ts';
+import type { Reviewer } from '../reviewer.ts';
+import { NO_CACHE, openCache } from './cache.ts';
+import { reviewChange } from './change.ts';
+import type { ProjectOptions } from './options.ts';
+import { loadPrompts } from './prompts.ts';
+import { scan } from './scan.ts';
+import { sourceOf } from './source.ts';
+import { paragraphs } from './view/render.ts';
+import type { Models, Work } from './work.ts';
+
+export interface ProjectSetup {
+  options: ProjectOptions;
+  models: Models;
+  /** Where finished results are kept. Without it nothing is reused, as a benchmark needs. */
+  cacheFolder?: string;
+}
+
+export function createProjectReviewer({ options, models, cacheFolder }: ProjectSetup): Reviewer {
+  const prompts = loadPrompts(options.prompts);
+  // Limits decide whether a review finishes, not what it finds, so they may be raised when it is resumed.
+  const { max_concurrency, max_tool_iterations, timeout, budget_tokens, group_budget_tokens, ...settings } = options;
+  const identity: Identity = {
+    type: 'project',
+    ...settings,
+    prompts: prompts.hashes,
+    model: models.reviewer.identity,
+    reflection: models.reflection.identity,
+  };
+
+  return {
+    identity,
+    async review(task, control) {
+      const review = scope(control.signal);
+      const warnings: string[] = [];
+      let usage = NO_USAGE;
+      let cached = 0;
+      const work: Work = {
+        task,
+        options,
+        prompts,
+        models,
+        requests: new PQueue({ concurrency: max_concurrency }),
+        unit: 'all files',
+        signal: review.signal,
+        budget: createBudget({ name: '--budget-tokens', tokens: budget_tokens }, control.budget),
+        source: sourceOf(task, review.signal),
+        emit(event) {
+          if (event.type === 'model_call') usage = addUsage(usage, event.usage);
+          if (event.type === 'review_item' && event.cached) cached++;
+          control.emit(event);
+        },
+        warn: (message) => warnings.push(message),
+        degrade: (message) => warnings.push(message),
+        stop: review.abort,
+      };
+      // The confidence cut is applied after the cache, so trying another one costs nothing.
+      const cache = cacheFolder ? openCache(cacheFolder, { ...identity, min_confidence: undefined }, work) : NO_CACHE;
+      const flow = task.input.mode === 'scan' ? scan : reviewChange;
+      const parts = await flow(work, cache, control.resumed ?? []).finally(review.close);
+      return buildResult(task, {
+        ...parts,
+        findings: [...task.findings, ...parts.findings],
+        summary: paragraphs(cached ? `${plural(cached, 'file')} came from the cache.` : '', parts.summary ?? ''),
+        warnings,
+        usage,
+        stoppedBy: review.signal.reason,
+      });
+    },
+  };
+}

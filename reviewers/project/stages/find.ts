@@ -1,0 +1,56 @@
+import * as z from 'zod';
+import { LimitError } from '../../../common/errors.ts';
+import { plural } from '../../../common/text.ts';
+import type { Message } from '../../../models/model.ts';
+import type { Finding } from '../../finding.ts';
+import { converse } from '../agent/loop.ts';
+import { finalTool } from '../agent/tool.ts';
+import { place } from '../location/place.ts';
+import { codeComment } from '../tools/comment.ts';
+import { readTools } from '../tools/read.ts';
+import { languageOf } from '../view/opening.ts';
+import type { Piece } from '../view/pieces.ts';
+import type { Outcome, Work } from '../work.ts';
+import { clusterRepeats, collapse } from './merge.ts';
+
+export interface Pass {
+  stage: string;
+  pieces: Piece[];
+  opening: Message[];
+  instruction: string;
+  /** No tools to read with, and the first valid answer ends it. */
+  oneCall?: boolean;
+  onReply?(): void;
+}
+
+/** One conversation that looks for problems. Each finding is placed in the background from when it is submitted. */
+export async function find(
+  work: Work,
+  { stage, pieces, opening, instruction, oneCall, onReply }: Pass,
+): Promise<Outcome> {
+  const placing: Promise<Finding>[] = [];
+  // Decided for the whole review, since tools lead the prompt and must be the same for groups to share a prefix.
+  const namesRules = work.task.files.some(({ rules }) => rules.some(({ layer }) => layer !== 'built-in'));
+  const comment = codeComment((draft) => placing.push(place(work, pieces, draft)), namesRules);
+  let gaveUp = false;
+  const schema = z.object({ state: z.string().optional().describe('FAILED if you could not review it all') });
+  const done = finalTool('task_done', 'End the review.', schema, ({ state = '' }) => {
+    gaveUp = /^\W*(fail|incomplete|partial|abort|error)/i.test(state);
+  });
+
+  let error: unknown;
+  try {
+    await converse(work, {
+      stage,
+      system: work.prompts.render('system', { language: languageOf(work.task) }),
+      opening: [...opening, { role: 'user', text: instruction }],
+      tools: oneCall ? [{ ...comment, ends: true }, done] : [...readTools(work), comment, done],
+      onReply,
+    });
+    if (gaveUp) throw new Error('the model said that it could not finish the review');
+    if (comment.lost()) throw new LimitError(`the model failed to submit ${plural(comment.lost(), 'finding')} validly`);
+  } catch (caught) {
+    error = caught;
+  }
+  return { ...collapse(clusterRepeats(await Promise.all(placing))), error };
+}

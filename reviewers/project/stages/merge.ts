@@ -1,0 +1,124 @@
+import * as z from 'zod';
+import { groupBy } from '../../../common/collections.ts';
+import { atLeast, type Finding, isPlaced } from '../../finding.ts';
+import { converse } from '../agent/loop.ts';
+import { finalTool } from '../agent/tool.ts';
+import type { Cache } from '../cache.ts';
+import { maxPieceTokens } from '../view/pieces.ts';
+import { idOf, renderFindings } from '../view/render.ts';
+import { drop, type Outcome, optional, type Work } from '../work.ts';
+import { isRepeat, samePlace } from './likeness.ts';
+
+/** Findings that are one concern. */
+export type Cluster = Finding[];
+
+/** Sets of positions in a list of findings. */
+type FindDuplicates = (work: Work, findings: Finding[]) => Promise<number[][]>;
+
+/** Clusters the findings that repeat each other almost word for word. */
+export function clusterRepeats(findings: Finding[]): Cluster[] {
+  const byPath = new Map<string, Cluster[]>();
+  for (const finding of findings) {
+    const clusters = byPath.get(finding.path) ?? [];
+    const home = clusters.find(([first]) => isRepeat(first as Finding, finding));
+    if (home) home.push(finding);
+    else byPath.set(finding.path, [...clusters, [finding]]);
+  }
+  return [...byPath.values()].flat();
+}
+
+/**
+ * Clusters what several independent passes found. Repeats need no model; it is asked only about findings from different
+ * passes that share lines, which may be one concern in other words or two concerns.
+ */
+export async function clusterPasses(work: Work, passes: Finding[][], ask = findDuplicates): Promise<Cluster[]> {
+  const passOf = new Map(passes.flatMap((findings, pass) => findings.map((finding) => [finding, pass])));
+  const byPath = groupBy(clusterRepeats(passes.flat()), ([first]) => first?.path);
+  const rivals = ([a]: Cluster, [b]: Cluster): boolean =>
+    a !== undefined && b !== undefined && passOf.get(a) !== passOf.get(b) && samePlace(a, b);
+  const merged = await Promise.all(
+    [...byPath.values()].map(async (clusters) => {
+      const doubtful = clusters.filter((cluster) => clusters.some((other) => rivals(cluster, other)));
+      return [...clusters.filter((cluster) => !doubtful.includes(cluster)), ...(await join(work, doubtful, ask))];
+    }),
+  );
+  return merged.flat();
+}
+
+/** Joins the clusters that the model calls duplicates. If it fails, they all stay. */
+export async function join(work: Work, clusters: Cluster[], ask = findDuplicates): Promise<Cluster[]> {
+  const joined: Cluster[] = [];
+  for (const chunk of chunksOf(clusters, maxPieceTokens(work.models.reviewer) * 3)) {
+    const leaders = chunk.map(([first]) => first as Finding);
+    const sets = chunk.length < 2 ? [] : await optional(work, 'Duplicates were not merged', () => ask(work, leaders));
+    const free = new Set(chunk.keys());
+    for (const set of [...(sets ?? []), ...[...free].map((index) => [index])]) {
+      const members = set.toSorted((a, b) => a - b).filter((index) => free.delete(index));
+      if (members.length > 0) joined.push(members.flatMap((index) => chunk[index] as Cluster));
+    }
+  }
+  return joined;
+}
+
+function chunksOf(clusters: Cluster[], maxBytes: number): Cluster[][] {
+  let bytes = 0;
+  const chunks = groupBy(clusters, (cluster) => {
+    bytes += Buffer.byteLength(renderFindings(cluster.slice(0, 1)));
+    return Math.floor(bytes / maxBytes);
+  });
+  return [...chunks.values()];
+}
+
+const findDuplicates: FindDuplicates = async (work, findings) => {
+  const ids = findings.map((_, index) => idOf(index));
+  let sets: number[][] = [];
+  const schema = z.object({ duplicates: z.array(z.array(z.string())).describe('sets of comment ids') });
+  const submit = finalTool(
+    'merge_duplicates',
+    'Name the comments that repeat each other.',
+    schema,
+    ({ duplicates }) => {
+      sets = duplicates.map((set) => set.map((id) => ids.indexOf(id)));
+      if (sets.flat().includes(-1)) throw new Error(`The ids are ${ids[0]} to ${ids.at(-1)}.`);
+    },
+  );
+  await converse(work, {
+    stage: 'merge',
+    system: work.prompts.render('merge'),
+    opening: [{ role: 'user', text: renderFindings(findings) }],
+    tools: [submit],
+    maxTurns: 3,
+  });
+  return sets;
+};
+
+/** For merges that come after the groups, so that an unchanged rerun asks nothing. */
+export function rememberedIn(cache: Cache): FindDuplicates {
+  return (work, findings) =>
+    cache.remember(['merge', renderFindings(findings)], z.array(z.array(z.int())), () =>
+      findDuplicates(work, findings),
+    );
+}
+
+/** The finding that speaks for a cluster: placed if any is, then the most severe, then the first. */
+function leaderOf(cluster: Cluster): Finding {
+  const placed = cluster.filter(isPlaced);
+  return (placed.length > 0 ? placed : cluster).reduce((best, next) =>
+    atLeast(best.severity, next.severity) ? best : next,
+  );
+}
+
+/** One finding a cluster. The others are dropped, and it names those of their places that it does not cover. */
+export function collapse(clusters: Cluster[]): Outcome {
+  const outcome: Outcome = { findings: [], dropped: [] };
+  for (const cluster of clusters) {
+    const leader = leaderOf(cluster);
+    const others = cluster.filter((finding) => finding !== leader);
+    const places = others.filter((other) => isPlaced(other) && !samePlace(leader, other));
+    const also = [...new Set(places.map(({ path, start_line }) => `${path}:${start_line}`))].join(', ');
+    outcome.findings.push(also ? { ...leader, note: `${leader.note ?? ''} Also at ${also}.`.trim() } : leader);
+    const reason = `repeats the finding at ${leader.path}:${leader.start_line}`;
+    outcome.dropped.push(...others.map((other) => drop(other, 'duplicate', reason)));
+  }
+  return outcome;
+}

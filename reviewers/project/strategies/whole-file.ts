@@ -1,0 +1,11 @@
+import { find } from '../stages/find.ts';
+import { plan } from '../stages/plan.ts';
+import { openingOf } from '../view/opening.ts';
+import type { Strategy } from '../work.ts';
+
+/** A file in a scan: one optional plan call and one review loop. */
+export const wholeFile: Strategy = async (work, pieces) => {
+  const opening = await openingOf(work, pieces);
+  const instruction = work.prompts.render('scan', { plan: await plan(work, pieces, opening) });
+  return find(work, { stage: 'review', pieces, opening, instruction });
+};

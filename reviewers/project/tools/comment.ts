@@ -1,0 +1,74 @@
+import * as z from 'zod';
+import { describeIssues } from '../../../common/data-file.ts';
+import { plural } from '../../../common/text.ts';
+import { parseArguments, toolSpec } from '../../../models/tools.ts';
+import { CATEGORIES, SEVERITIES } from '../../finding.ts';
+import type { Tool } from '../agent/tool.ts';
+import { wordOverlap } from '../stages/likeness.ts';
+
+const draftSchema = z.object({
+  path: z.string().min(1),
+  content: z.string().trim().min(1),
+  existing_code: z.string(),
+  category: z.enum(CATEGORIES),
+  severity: z.enum(SEVERITIES),
+  start_line: z.int().optional().describe("the quote's first line"),
+  end_line: z.int().optional(),
+  suggestion_code: z.string().optional().describe('a drop-in replacement for existing_code'),
+  confidence: z.number().min(0).max(1).optional(),
+  rule: z.string().optional().describe('the named rule that it breaks, if any'),
+});
+/** A finding as the model submits it, before it is placed. */
+export type Draft = z.infer<typeof draftSchema>;
+
+/** What is known of a finding that was sent back. Nothing is, where the whole call was unreadable. */
+const traceSchema = z.object({ content: z.string().catch(''), existing_code: z.string().catch('') });
+type Trace = z.infer<typeof traceSchema>;
+const UNKNOWN: Trace = { content: '', existing_code: '' };
+
+export interface CommentTool extends Tool {
+  /** How many findings the model tried to submit and never managed to. */
+  lost(): number;
+}
+
+/** Takes the valid findings of a call and sends the others back. `namesRules` offers the `rule` argument. */
+export function codeComment(submit: (draft: Draft) => void, namesRules: boolean): CommentTool {
+  const offered = z.object({ comments: z.array(namesRules ? draftSchema : draftSchema.omit({ rule: true })) });
+  const accepted = new Set<string>();
+  let owed: Trace[] = [];
+  const owe = (trace: Trace): void => {
+    if (!owed.some((other) => isRetryOf(other, trace))) owed.push(trace);
+  };
+
+  return {
+    spec: toolSpec('code_comment', 'Submit findings.', offered),
+    lost: () => owed.length,
+    onCut: () => owe(UNKNOWN),
+    async run(call) {
+      const parsed = parseArguments(z.object({ comments: z.array(z.unknown()) }), call);
+      if ('error' in parsed) {
+        owe(UNKNOWN);
+        throw new Error(parsed.error);
+      }
+      const results = parsed.value.comments.map((raw) => ({ raw, ...draftSchema.safeParse(raw) }));
+      for (const { data: draft } of results) {
+        if (!draft || accepted.has(JSON.stringify(draft))) continue;
+        accepted.add(JSON.stringify(draft));
+        owed = owed.filter((trace) => !isRetryOf(trace, draft));
+        submit(draft);
+      }
+      const problems = results.flatMap(({ raw, error }, index) => {
+        if (error) owe(traceSchema.catch(UNKNOWN).parse(raw));
+        return error ? [`comments[${index}]: ${describeIssues(error)}`] : [];
+      });
+      const recorded = `Recorded ${plural(results.length - problems.length, 'finding')}.`;
+      if (problems.length > 0) throw new Error(`${recorded} Correct these and send only them:\n${problems.join('\n')}`);
+      return recorded;
+    },
+  };
+}
+
+function isRetryOf(earlier: Trace, later: Trace): boolean {
+  if (earlier.content.trim()) return wordOverlap(earlier.content, later.content) >= 0.4;
+  return !earlier.existing_code || earlier.existing_code === later.existing_code;
+}

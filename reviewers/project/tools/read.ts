@@ -1,0 +1,110 @@
+import * as z from 'zod';
+import { cutToBytes } from '../../../common/text.ts';
+import { maxResultBytes } from '../agent/context.ts';
+import { type Tool, tool } from '../agent/tool.ts';
+import { diffRows, fileRows, renderRows, rowText } from '../view/rows.ts';
+import type { Work } from '../work.ts';
+import { definitionsFirst } from './definitions.ts';
+
+const MAX_LINES = 500;
+const MAX_PATHS = 100;
+const MAX_MATCHES = 50;
+/** More than are shown, so that a definition can come first even where many uses precede it. */
+const SEARCHED_MATCHES = 300;
+const MATCH_BYTES = 240;
+const HUNKS_ONLY = 'Only the hunks of a patch are known here; file_read_diff gives them.';
+
+/** The longest run of lines from the start that fits the cap. A first line that is longer than the cap is cut. */
+function fitting(work: Work, lines: string[], maxLines: number): string[] {
+  const maxBytes = maxResultBytes(work.models.reviewer);
+  let bytes = 0;
+  const over = lines.findIndex((line, index) => {
+    bytes += Buffer.byteLength(line) + 1;
+    return index === maxLines || bytes > maxBytes;
+  });
+  if (over === 0) return [`${cutToBytes(lines[0] as string, maxBytes)} (line cut; code_search finds text in it)`];
+  return over < 0 ? lines : lines.slice(0, over);
+}
+
+export function fileRead(work: Work): Tool {
+  const schema = z.object({ file_path: z.string(), start_line: z.int().optional(), end_line: z.int().optional() });
+  const description = `Read up to ${MAX_LINES} lines of a file as it is after the change.`;
+  return tool('file_read', description, schema, async ({ file_path, start_line, end_line }) => {
+    const path = file_path.replace(/^\.\//, '');
+    const current = await work.source.read(path, 'right');
+    const text = current ?? (await work.source.read(path, 'left'));
+    if (text === undefined) {
+      throw new Error(work.task.snapshot.hasFiles ? `${path} is not a readable file. Try file_find.` : HUNKS_ONLY);
+    }
+    const rows = fileRows(text);
+    if (rows.length === 0) return 'The file is empty.';
+    const first = Math.max(start_line ?? 1, 1);
+    const wanted = rows.slice(first - 1, end_line && end_line > 0 ? end_line : undefined);
+    if (wanted.length === 0) throw new Error(`That range is empty. The file has lines 1 to ${rows.length}.`);
+    const lines = fitting(work, wanted.slice(0, MAX_LINES).map(rowText), MAX_LINES);
+    const next = first + lines.length;
+    return [
+      ...(current === undefined ? ['(The change removes this path. This is its old text.)'] : []),
+      ...lines,
+      ...(next <= rows.length ? [`(${rows.length} lines in all; go on with start_line ${next})`] : []),
+    ].join('\n');
+  });
+}
+
+export function fileFind(work: Work): Tool {
+  const schema = z.object({ query_name: z.string().min(1) });
+  return tool('file_find', 'List paths that contain this text or match this glob.', schema, async ({ query_name }) => {
+    const paths = await work.source.find(query_name);
+    const shown = fitting(work, paths, MAX_PATHS);
+    const rest = paths.length - shown.length;
+    return [...shown, ...(rest ? [`(${rest} more; use a longer query_name)`] : [])].join('\n') || 'No path matches.';
+  });
+}
+
+export function fileReadDiff(work: Work): Tool {
+  const schema = z.object({ path_array: z.array(z.string()).min(1) });
+  return tool('file_read_diff', 'Show the changes to other changed files.', schema, async ({ path_array }) => {
+    const diffs = await Promise.all(
+      [...new Set(path_array)].map(async (path) => {
+        const hunks = await work.source.hunks(path.replace(/^\.\//, ''));
+        return `== ${path}\n${renderRows(diffRows(hunks ?? [])) || '(no changes under review)'}`;
+      }),
+    );
+    const lines = diffs.join('\n').split('\n');
+    const shown = fitting(work, lines, Infinity);
+    const rest = lines.length - shown.length;
+    return [...shown, ...(rest ? [`(${rest} more lines; ask for fewer paths, or use file_read)`] : [])].join('\n');
+  });
+}
+
+export function codeSearch(work: Work): Tool {
+  const schema = z.object({
+    search_text: z.string().min(1),
+    file_patterns: z.array(z.string()).optional().describe('globs'),
+    case_sensitive: z.boolean().optional(),
+    use_perl_regexp: z.boolean().optional(),
+  });
+  const description = 'Search the repository for literal text or a regexp. Definitions come first.';
+  return tool('code_search', description, schema, async (args) => {
+    if (!work.task.snapshot.hasFiles) throw new Error(HUNKS_ONLY);
+    const { matches, truncated } = await work.source.search({
+      text: args.search_text,
+      patterns: args.file_patterns ?? [],
+      caseSensitive: args.case_sensitive ?? false,
+      regexp: args.use_perl_regexp ?? false,
+      limit: SEARCHED_MATCHES,
+    });
+    const lines = definitionsFirst(matches, args.search_text).map(
+      ({ path, line, text }) => `${path}:${line}|${cutToBytes(text.trim(), MATCH_BYTES)}`,
+    );
+    const shown = fitting(work, lines, MAX_MATCHES);
+    const more = truncated || shown.length < lines.length;
+    return (
+      [...shown, ...(more ? ['(more matches; narrow search_text or file_patterns)'] : [])].join('\n') || 'No match.'
+    );
+  });
+}
+
+export function readTools(work: Work): Tool[] {
+  return [fileRead(work), fileFind(work), fileReadDiff(work), codeSearch(work)];
+}

@@ -1,0 +1,71 @@
+import { groupBy } from '../../../common/collections.ts';
+import type { Finding } from '../../finding.ts';
+import type { Rule, TaskFile } from '../../task/task.ts';
+import type { Piece } from './pieces.ts';
+import { renderRows } from './rows.ts';
+
+type Attributes = Record<string, string | undefined>;
+
+function element(name: string, attributes: Attributes, body: string): string {
+  const list = Object.entries(attributes).map(([key, value]) => (value ? ` ${key}=${JSON.stringify(value)}` : ''));
+  return `<${name}${list.join('')}>\n${body}\n</${name}>`;
+}
+
+/** Outside text between tags. It can neither close them nor open `<rules>`. Empty text gives nothing. */
+export function block(name: string, text: string): string {
+  const inert = text.trim().replace(new RegExp(`<(?=/?(${name}|rules)\\b)`, 'gi'), '&lt;');
+  return inert && element(name, {}, inert);
+}
+
+export function paragraphs(...parts: string[]): string {
+  return parts.filter(Boolean).join('\n\n');
+}
+
+/** Every line of code starts with its number, so none can pass for a tag or an instruction. */
+export function renderPieces(pieces: Piece[]): string {
+  return paragraphs(
+    ...pieces.map(({ file, rows, part }) => {
+      const change = file.change === 'whole' ? undefined : file.change;
+      const from = file.oldPath === file.path ? undefined : file.oldPath;
+      return element('file', { path: file.path, change, from, part }, renderRows(rows) || '(no lines changed)');
+    }),
+  );
+}
+
+/** Each rule once. Where the files do not all share the same rules, each set says which files it is for. */
+export function renderRules(files: TaskFile[]): string {
+  const pathsByRule = groupBy(
+    files.flatMap(({ path, rules }) => rules.map((rule) => ({ path, text: ruleText(rule) }))),
+    ({ text }) => text,
+  );
+  const scopes = groupBy(pathsByRule, ([, uses]) => [...new Set(uses.map(({ path }) => path))].join(', '));
+  const everyFile = [...new Set(files.map(({ path }) => path))].join(', ');
+  return paragraphs(
+    ...[...scopes].map(([paths, rules]) => {
+      const scope = scopes.size === 1 && paths === everyFile ? undefined : paths;
+      return element('rules', { for: scope }, paragraphs(...rules.map(([text]) => text)));
+    }),
+  );
+}
+
+function ruleText({ name, layer, prompt, severity, whitelist = [] }: Rule): string {
+  if (layer === 'built-in') return prompt.trim();
+  const allowed = whitelist.length > 0 ? `\nThis rule allows: ${whitelist.join(', ')}` : '';
+  return `Rule ${JSON.stringify(name)}${severity ? ` (${severity})` : ''}: ${prompt.trim()}${allowed}`;
+}
+
+export const idOf = (index: number): string => `c-${index + 1}`;
+
+/** One JSON object a line, with the ids that `idOf` gives. */
+export function renderFindings(findings: Finding[]): string {
+  const lines = findings.map(({ path, side, start_line, content, existing_code }, index) =>
+    JSON.stringify({
+      id: idOf(index),
+      path,
+      [side === 'left' ? 'removed_line' : 'line']: start_line || undefined,
+      content,
+      existing_code,
+    }),
+  );
+  return element('comments', {}, lines.join('\n'));
+}
