@@ -8,7 +8,19 @@ process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 // These load on every run of `review`, and a bundle starts several times faster than their module trees.
-const BUNDLED = ['commander', 'diff', 'env-paths', 'ignore', 'p-queue', 'picomatch', 'simple-git', 'yaml', 'zod'];
+const BUNDLED = [
+  '@anthropic-ai/sdk',
+  'openai',
+  'commander',
+  'diff',
+  'env-paths',
+  'ignore',
+  'p-queue',
+  'picomatch',
+  'simple-git',
+  'yaml',
+  'zod',
+];
 
 const ENTRIES = {
   review: 'scripts/review.ts',
