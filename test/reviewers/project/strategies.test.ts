@@ -1,0 +1,68 @@
+import { expect, test } from 'vitest';
+import { call } from '../../support/model-server.ts';
+import { comments, done, finding, listed, report, setUp } from './support.ts';
+
+const division = finding('return total / len(xs)', { content: 'An empty list divides by zero.' });
+const consumed = finding('total = sum(xs)', { content: 'A generator is used up.' });
+const naming = finding('def mean(xs):', { content: 'The name hides a module.' });
+const verdict = (more) =>
+  call('submit_verification', {
+    evidence: 'total = sum(xs)',
+    reason: 'Traced.',
+    refuted: false,
+    confidence: 0.9,
+    ...more,
+  });
+
+test('single is one call, with nothing to investigate with', async () => {
+  const { head, server } = await setUp({ review: () => comments(division) });
+  expect((await head('--strategy', 'single')).json).toMatchObject({
+    status: 'complete',
+    comments: [{ start_line: 3 }],
+  });
+  expect(server.requests.map(({ tools }) => tools)).toEqual([['code_comment', 'task_done']]);
+});
+
+test('sweep counts votes, verifies each candidate afresh, and cuts by confidence', async () => {
+  const { head, seen, server } = await setUp({
+    review: ({ text }) => {
+      if (text.includes('Yours: logic')) return report(division, consumed, naming);
+      if (text.includes('Yours: errors')) return report({ ...division, content: 'This raises for no input.' });
+      return text.includes('Yours: security') ? report(division) : done;
+    },
+    merge: () => call('merge_duplicates', { duplicates: [['c-1', 'c-2']] }),
+    verification: (request) => {
+      const [{ content }] = listed(request);
+      return verdict({ refuted: content === naming.content, confidence: content === division.content ? 0.9 : 0.3 });
+    },
+  });
+  expect((await head('--strategy', 'sweep')).json.comments).toMatchObject([
+    { start_line: 3, votes: 3, confidence: 0.9 },
+  ]);
+  expect(new Set(seen('review').map(({ text }) => text.split('Yours:')[0])).size).toBe(1);
+  expect([seen('review').length, seen('verification').length, seen('reflection').length]).toEqual([5, 3, 0]);
+
+  const paid = server.requests.length;
+  const lower = await head('--strategy', 'sweep', '--min-confidence', '0.2');
+  expect(lower.json.comments.map(({ confidence }) => confidence)).toEqual([0.3, 0.9]);
+  expect(server.requests).toHaveLength(paid);
+});
+
+test('a verifier that cannot quote the code decides nothing', async () => {
+  const { head, seen } = await setUp({
+    review: () => report({ ...division, confidence: 0.1 }),
+    verification: () => verdict({ refuted: true, evidence: 'if not xs: return 0' }),
+  });
+  const { json } = await head('--strategy', 'sweep');
+  expect(json.comments).toMatchObject([{ note: 'Not verified.', votes: 5 }]);
+  expect(json.warnings.join()).toContain('Verification failed');
+  expect(seen('verification')[1].results[0]).toContain('not in a.py');
+});
+
+test('a finder that fails makes the sweep partial', async () => {
+  const { head } = await setUp({
+    review: ({ text }) => (text.includes('Yours: logic') ? { status: 400 } : report(division)),
+    verification: () => verdict({}),
+  });
+  expect((await head('--strategy', 'sweep')).json).toMatchObject({ status: 'partial', comments: [{ votes: 4 }] });
+});
