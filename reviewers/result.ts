@@ -24,7 +24,10 @@ export function failedFile(path: string, error: unknown): FileOutcome {
 }
 
 /** Gives a review its status, ids and order. A file of the task that `parts` does not account for is failed. */
-export function buildResult(task: ReviewTask, parts: ResultParts): ReviewResult {
+export function buildResult(
+  task: Pick<ReviewTask, 'files' | 'leftOut' | 'warnings'>,
+  parts: ResultParts,
+): ReviewResult {
   const outcomes = new Map(parts.files.map((file) => [file.path, file]));
   const files = [
     ...task.files.map(({ path }) => outcomes.get(path) ?? failedFile(path, parts.stoppedBy ?? 'was not reviewed')),
