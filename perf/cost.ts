@@ -1,0 +1,160 @@
+import { encode } from 'gpt-tokenizer/encoding/o200k_base';
+import { call, type Script, type Seen } from '../test/support/scripted-model/script.ts';
+import { startModelServer, TEST_KEY } from '../test/support/scripted-model/server.ts';
+import { built, inScratch, measure, median, printTable } from './measure.ts';
+import { checkOut, type Fetched, fetchPullRequests, git, type RealInput } from './pull-requests.ts';
+
+const LATENCY_MS = 200;
+const CACHED_SHARE = 0.1;
+const RUNS = 5;
+
+/** A pull request, the files that both reviewers are given, and the one line that the script objects to. */
+interface Case extends Fetched {
+  checkout: string;
+  files: string[];
+  path: string;
+  quote: string;
+}
+
+interface Cost {
+  requests: number;
+  billed: number;
+  seconds: number;
+}
+
+type Command = (pr: Case, baseUrl: string) => { line: string[]; env: Record<string, string> };
+
+/** Requests, billed tokens and wall time on gofr's pull requests, for us and, given its binary, for OpenCodeReview. */
+export async function cost(input: RealInput, peer?: string): Promise<void> {
+  await inScratch(async (folder) => {
+    const cases = (await fetchPullRequests(input, ['gofr-dev/gofr'], folder)).map((pr) => caseOf(pr, folder));
+    console.log(`${cases.length} pull requests, ${cases.flatMap(({ files }) => files).length} files.\n`);
+    const rows: (string | number)[][] = [];
+    for (const investigates of [false, true]) {
+      const script = investigates ? 'reads, searches, comments' : 'comments in one turn';
+      const add = (name: string, { requests, billed, seconds }: Cost, base?: Cost, of?: string): void => {
+        const ratios =
+          base && `${(billed / base.billed).toFixed(2)}× and ${(seconds / base.seconds).toFixed(2)}× of ${of}`;
+        rows.push([script, name, requests, Math.round(billed), `${seconds.toFixed(1)} s`, ratios ?? '']);
+      };
+      const theirs = peer ? await costOf(cases, peerCommand(peer), investigates) : undefined;
+      if (theirs) add('OpenCodeReview', theirs);
+      const ours = await costOf(cases, ourCommand('rounds'), investigates);
+      add('`rounds`', ours, theirs, 'the peer');
+      add('`sweep`', await costOf(cases, ourCommand('sweep'), investigates), ours, '`rounds`');
+    }
+    printTable(['Script', 'Reviewer', 'Requests', 'Billed tokens', 'Wall', 'Tokens and wall'], rows);
+  });
+}
+
+function caseOf(pr: Fetched, folder: string): Case {
+  const checkout = checkOut(pr, folder);
+  const diff = (...args: string[]): string[] => git(checkout, 'diff', pr.view.base, pr.view.head, ...args).split('\n');
+  // The files that the peer selects, which leaves out tests.
+  const files = diff('--name-only', '--diff-filter=d').filter((path) => /(?<!_test)\.go$/.test(path));
+  const added = files.flatMap((path) =>
+    diff('--', path).flatMap((line) => (/^\+\t/.test(line) ? [{ path, quote: line.slice(1) }] : [])),
+  );
+  const longest = added.reduce((best, line) => (line.quote.length > best.quote.length ? line : best));
+  return { ...pr, checkout, files, ...longest };
+}
+
+const rangeOf = ({ view }: Case): string[] => ['--from', view.base, '--to', view.head, '--format', 'json'];
+
+function ourCommand(strategy: string): Command {
+  return (pr, baseUrl) => ({
+    line: built('review', ...rangeOf(pr), '--strategy', strategy, ...pr.files.flatMap((path) => ['--include', path])),
+    env: {
+      CODE_REVIEW_REVIEWER_BASE_URL: baseUrl,
+      CODE_REVIEW_REVIEWER_MODEL: 'scripted',
+      CODE_REVIEW_REVIEWER_API_KEY: TEST_KEY,
+    },
+  });
+}
+
+function peerCommand(binary: string): Command {
+  return (pr, baseUrl) => {
+    const changed = git(pr.checkout, 'diff', '--name-only', pr.view.base, pr.view.head).trim().split('\n');
+    const others = changed.filter((path) => !pr.files.includes(path));
+    return {
+      line: [binary, 'review', ...rangeOf(pr), '--exclude', others.join(',')],
+      env: {
+        OCR_NO_UPDATE: '1',
+        OCR_LLM_URL: baseUrl,
+        OCR_LLM_TOKEN: TEST_KEY,
+        OCR_LLM_MODEL: 'scripted',
+        OCR_LLM_PROTOCOL: 'openai',
+      },
+    };
+  };
+}
+
+/** Finds one issue a pull request, once a reviewer shows it the line, and puts all files in one group. */
+function answer(pr: Case, investigates: boolean, { tools, text, turn, system }: Seen): ReturnType<Script> {
+  const content = 'This can fail without the caller noticing.';
+  if (tools.includes('approve_all_comments')) return call('approve_all_comments');
+  if (tools.includes('submit_groups')) return call('submit_groups', { groups: [pr.files] });
+  if (tools.length === 0 && /group/i.test(system)) return JSON.stringify([{ label: 'all', files: pr.files }]);
+  const verifying = tools.includes('submit_verification');
+  if (!verifying && !tools.includes('code_comment')) return 'Check the error handling.';
+
+  const shown = text.includes(pr.quote.trim());
+  const own = shown ? pr.path : pr.files.findLast((path) => text.includes(`path="${path}"`));
+  if (investigates && turn === 1) return call('file_read', { file_path: own ?? pr.path });
+  if (investigates && turn === 2) return call('code_search', { search_text: pr.quote.trim() });
+  if (verifying)
+    return call('submit_verification', { evidence: pr.quote, reason: content, refuted: false, confidence: 0.9 });
+  const comments = [{ path: pr.path, content, existing_code: pr.quote, category: 'correctness', severity: 'medium' }];
+  return [...(shown && !text.includes(content) ? [call('code_comment', { comments })] : []), call('task_done')];
+}
+
+/** The run with the median wall time. Each starts in an empty home, so no cache helps. */
+async function costOf(cases: Case[], command: Command, investigates: boolean): Promise<Cost> {
+  const runs: Cost[] = [];
+  for (let run = 0; run < RUNS; run++) {
+    const total = { requests: 0, billed: 0, seconds: 0 };
+    for (const pr of cases) {
+      const sent: Sent[] = [];
+      const server = await startModelServer(async (request) => {
+        sent.push({ request, at: performance.now() });
+        await new Promise((resolve) => setTimeout(resolve, LATENCY_MS));
+        return answer(pr, investigates, request);
+      });
+      const { line, env } = command(pr, `${server.origin}/v1`);
+      const { seconds, stdout } = await inScratch((home) => measure(line, { home, cwd: pr.checkout, env })).finally(
+        server.close,
+      );
+      if (!JSON.parse(stdout).comments?.length) throw new Error(`${line[0]} lost the finding in PR ${pr.number}`);
+      total.requests += sent.length;
+      total.billed += billed(sent);
+      total.seconds += seconds;
+    }
+    runs.push(total);
+  }
+  return runs.find(({ seconds }) => seconds === median(runs.map((run) => run.seconds))) as Cost;
+}
+
+interface Sent {
+  request: Seen;
+  at: number;
+}
+
+/** Prompt tokens, tools included. The longest prefix that an earlier, finished request sent counts one tenth. */
+function billed(sent: Sent[]): number {
+  const prompts = sent.map(({ request: { body, system, messages }, at }) => {
+    const turns = messages.map(
+      ({ role, text, calls }) => `${role}\n${text}${calls?.length ? JSON.stringify(calls) : ''}`,
+    );
+    return { at, tokens: encode([JSON.stringify(body.tools ?? []), system, ...turns].join('\n')) };
+  });
+  return prompts.reduce((sum, { at, tokens }) => {
+    const finished = prompts.filter((earlier) => earlier.at + LATENCY_MS <= at);
+    const cached = Math.max(0, ...finished.map((earlier) => sharedLength(tokens, earlier.tokens)));
+    return sum + tokens.length - cached * (1 - CACHED_SHARE);
+  }, 0);
+}
+
+function sharedLength(a: number[], b: number[]): number {
+  const differs = a.findIndex((token, index) => token !== b[index]);
+  return differs < 0 ? a.length : differs;
+}
