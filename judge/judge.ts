@@ -1,5 +1,6 @@
+import type { Identity } from '../common/identity.ts';
 import type { Usage } from '../models/usage.ts';
-import type { JudgeIdentity } from './run.ts';
+import type { JudgeIdentity, Score } from './run.ts';
 
 /** A judge sees texts only: one reference under one-to-one matching, all those of a file under file coverage. */
 export interface Question {
@@ -30,6 +31,12 @@ export function asUsed(judge: JudgeIdentity, refused: string[]): JudgeIdentity {
     ...Object.fromEntries(refused.map((name) => [name, undefined])),
     refused: Object.fromEntries(refused.map((name) => [name, judge[name] ?? null])),
   };
+}
+
+/** What a score was asked to be. A provider that refused a setting does not make its judge another one. */
+export function termsOf({ judge, protocol, k }: Pick<Score, 'judge' | 'protocol' | 'k'>): Identity {
+  const { refused, ...used } = judge;
+  return { judge: { ...used, ...refused }, protocol, k: protocol === 'one-to-one' ? k : null };
 }
 
 export function describeJudge(judge: JudgeIdentity): string {

@@ -69,12 +69,12 @@ bind(
 // PENDING );
 
 program.commandsGroup('Study the results:');
-// PENDING bind(
-// PENDING   addFormat(
-// PENDING     add('compare <sides...>', 'test later sides against the first; each is RUN/REVIEWER or RUN@SCORE/REVIEWER'),
-// PENDING   ).option('--score-id <id>', 'scoring to use (default: the latest)'),
-// PENDING   () => import('./lab/compare.ts'),
-// PENDING );
+bind(
+  addFormat(
+    add('compare <sides...>', 'test later sides against the first; each is RUN/REVIEWER or RUN@SCORE/REVIEWER'),
+  ).option('--score-id <id>', 'scoring to use (default: the latest)'),
+  () => import('./lab/compare.ts'),
+);
 bind(addFormat(add('runs', 'list the runs')), () => import('./lab/runs.ts'));
 bind(
   add('sql <query>', 'query all runs; "SHOW TABLES" lists the views')
@@ -109,13 +109,13 @@ program.commandsGroup('Tune and check:');
 // PENDING   ]),
 // PENDING   () => import('./lab/judge-check.ts'),
 // PENDING );
-// PENDING bind(
-// PENDING   addFormat(add('agreement <first> <second>', 'compare two scores of one run')).requiredOption(
-// PENDING     '--run-id <id>',
-// PENDING     'the run',
-// PENDING   ),
-// PENDING   () => import('./lab/agreement.ts'),
-// PENDING );
+bind(
+  addFormat(add('agreement <first> <second>', 'compare two scores of one run')).requiredOption(
+    '--run-id <id>',
+    'the run',
+  ),
+  () => import('./lab/agreement.ts'),
+);
 
 // A reader that stops early, such as `head`, must not end a run.
 for (const stream of [process.stdout, process.stderr]) {

@@ -6,17 +6,17 @@ import type { RunStore } from '../store/store.ts';
 import { LATEST_SCORE, selectScores } from './load.ts';
 import { LATEST, selectReviews } from './reviews.ts';
 
-/** The id of the next score: the one asked for, or else score-1, score-2 and so on. An id is never used again. */
-export async function newScoreId(store: RunStore, wanted: string = LATEST_SCORE): Promise<string> {
-  const taken = new Set((store.exists() ? await store.read(selectScores) : []).map((score) => score.score_id));
-  if (wanted === LATEST_SCORE) {
-    let number = taken.size + 1;
-    while (taken.has(`score-${number}`)) number++;
-    return `score-${number}`;
-  }
+/** The id to score under, and whether it is taken: the one asked for, or else score-1, score-2 and so on. */
+export async function chooseScoreId(
+  store: RunStore,
+  wanted: string = LATEST_SCORE,
+): Promise<{ score_id: string; taken: boolean }> {
   if (!NAME.test(wanted)) throw new UsageError(`The score id ${JSON.stringify(wanted)} must ${NAME_RULE}`);
-  if (!taken.has(wanted)) return wanted;
-  throw new UsageError(`The score "${wanted}" exists and stays as it was made. Leave out --score-id to score again.`);
+  const ids = new Set((store.exists() ? await store.read(selectScores) : []).map((score) => score.score_id));
+  if (wanted !== LATEST_SCORE) return { score_id: wanted, taken: ids.has(wanted) };
+  let number = ids.size + 1;
+  while (ids.has(`score-${number}`)) number++;
+  return { score_id: `score-${number}`, taken: false };
 }
 
 /** Scores each job's latest attempt and stores the score whole or not at all. The caller holds the run's lock. */

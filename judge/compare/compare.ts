@@ -1,0 +1,131 @@
+import { UsageError } from '../../common/errors.ts';
+import { differences, type Identity } from '../../common/identity.ts';
+import type { Reference } from '../../dataset/dataset.ts';
+import { outdatedNote, scoreCaveats } from '../analysis/notes.ts';
+import { foundIn } from '../analysis/stability.ts';
+import { costOf, jobRow } from '../analysis/summary.ts';
+import type { Counts, JobRow } from '../analysis/types.ts';
+import { type Case, casesOf } from '../cases.ts';
+import { count, groupBy, sum } from '../lists.ts';
+import { add, eachMetric, NO_COUNTS, ratio, tally, total } from '../metrics.ts';
+import { clustersOf } from '../statistics/jackknife.ts';
+import { conclude, type Difference, type Paired, pairedTest } from '../statistics/paired.ts';
+import { requireComparable } from './comparable.ts';
+import type { Comparison, Contender, Standing } from './types.ts';
+import { notesOf, sentenceOf } from './verdict.ts';
+
+interface Side extends Contender {
+  name: string;
+  identity: Identity;
+  cases: Case[];
+}
+
+function sideOf({ run, reviewer }: Contender, all: Contender[]): Side {
+  const { run_id, score } = run;
+  const entry = run.reviewers.find((row) => row.reviewer === reviewer);
+  if (!entry) {
+    const known = run.reviewers.map((row) => row.reviewer).join(', ');
+    const problem = `${score.score_id} of the run "${run_id}" has no reviewer "${reviewer}". It has ${known}.`;
+    throw new UsageError([problem, ...outdatedNote(run)].join(' '));
+  }
+  const ambiguous = all.some((other) => other.run.run_id === run_id && other.run.score.score_id !== score.score_id);
+  const jobs = run.jobs.filter((job) => job.reviewer === reviewer);
+  return {
+    run,
+    reviewer,
+    name: `${run_id}${ambiguous ? `@${score.score_id}` : ''}/${reviewer}`,
+    identity: { type: entry.type, ...entry.identity, diff_base: run.plan.diff_base },
+    cases: casesOf({ ...run, jobs }, score.protocol),
+  };
+}
+
+/** The PRs that both planned and could get, and how many were left out. */
+function sharedPrs(first: Side, second: Side): { shared: Set<string>; prs: Comparison['prs'] } {
+  const planned = (side: Side): Set<string> => new Set(side.cases.map(({ pr }) => pr.pr_url));
+  const [a, b] = [planned(first), planned(second)];
+  const shared = new Set([...a].filter((url) => b.has(url)));
+  const both = shared.size;
+  for (const { job } of [...first.cases, ...second.cases]) if (job.status === 'unavailable') shared.delete(job.pr_url);
+  if (shared.size === 0) throw new UsageError(`${first.name} and ${second.name} share no PR that was available.`);
+  return {
+    shared,
+    prs: { compared: shared.size, unavailable: both - shared.size, unshared: a.size + b.size - 2 * both },
+  };
+}
+
+function resultOn(prs: Set<string>, side: Side): { jobs: JobRow[]; found: Set<string>; standing: Standing } {
+  const { name, reviewer, run } = side;
+  const cases = side.cases.filter(({ pr }) => prs.has(pr.pr_url));
+  const jobs = cases.map((one) => jobRow(one, run.score));
+  const standing = {
+    ...{ name, run_id: run.run_id, score_id: run.score.score_id, reviewer },
+    repetitions: new Set(jobs.map((job) => job.repetition)).size,
+    ...tally(jobs),
+    unfinished: count(jobs, (job) => job.status !== 'completed'),
+    pending: count(jobs, (job) => job.status === 'pending'),
+    undecided: sum(jobs, (job) => job.undecided),
+    cost: costOf(jobs),
+  };
+  return { jobs, found: new Set(foundIn(cases)), standing };
+}
+
+function valueAt(settings: Identity, name: string): unknown {
+  return name.split('.').reduce<unknown>((part, key) => (part as Identity | undefined)?.[key], settings) ?? null;
+}
+
+/** All of a comparison but its conclusions, which depend on the others in the family. */
+function pair(
+  first: Side,
+  second: Side,
+): { facts: Omit<Comparison, 'precision' | 'recall' | 'f1' | 'notes' | 'sentence'>; paired: Paired[] } {
+  requireComparable(first.run, second.run);
+  const { shared, prs } = sharedPrs(first, second);
+  const [a, b] = [resultOn(shared, first), resultOn(shared, second)];
+  const { groups, ...clustering } = clustersOf(a.jobs);
+  const secondJobs = groupBy(b.jobs, (job) => job.pr_url);
+  // Each side is multiplied by the other's repetitions, so that a swap exchanges like for like.
+  const scaled = (jobs: JobRow[], times: number): Counts => add(NO_COUNTS, total(jobs), times);
+  const paired = groups.map((jobs): Paired => {
+    const others = [...new Set(jobs.map((job) => job.pr_url))].flatMap((url) => secondJobs.get(url) ?? []);
+    return [scaled(jobs, b.standing.repetitions), scaled(others, a.standing.repetitions)];
+  });
+  const foundOnly = (by: Set<string>, not: Set<string>): Reference[] =>
+    first.run.references.filter(({ ref_id }) => by.has(ref_id) && !not.has(ref_id));
+  const costRatio = (unit: keyof Comparison['cost_ratio']): number | null =>
+    ratio(b.standing.cost[`${unit}_per_pr`], a.standing.cost[`${unit}_per_pr`]);
+  const settled = [a, b].every(({ standing }) => standing.pending + standing.undecided === 0);
+  const facts = {
+    first: a.standing,
+    second: b.standing,
+    prs,
+    ...clustering,
+    cost_ratio: { tokens: costRatio('tokens'), usd: costRatio('usd'), seconds: costRatio('seconds') },
+    settings: differences(first.identity, second.identity).map((name) => ({
+      name,
+      first: valueAt(first.identity, name),
+      second: valueAt(second.identity, name),
+    })),
+    gained: foundOnly(b.found, a.found),
+    lost: foundOnly(a.found, b.found),
+    complete: settled && [first, second].every(({ run }) => outdatedNote(run).length === 0),
+  };
+  return { facts, paired };
+}
+
+/** Compares each later reviewer with the first. Throws a `UsageError` for scores that cannot be compared. */
+export function compareReviewers(contenders: Contender[]): Comparison[] {
+  const [first, ...others] = contenders.map((contender) => sideOf(contender, contenders));
+  if (!first || others.length === 0) throw new UsageError('A comparison takes at least two reviewers.');
+  const pairs = others.map((second) => ({ second, ...pair(first, second) }));
+  const tests = eachMetric((metric) => pairs.map(({ paired }) => pairedTest(paired, metric)));
+  const results = eachMetric((metric) => conclude(tests[metric]));
+  return pairs.map(({ second, facts }, index) => {
+    const comparison = { ...eachMetric((metric) => results[metric][index] as Difference), ...facts };
+    const ofScores = [first, second].flatMap(({ run }) => [...outdatedNote(run), ...scoreCaveats(run.score)]);
+    return {
+      ...comparison,
+      notes: [...new Set(ofScores), ...notesOf(comparison, pairs.length)],
+      sentence: sentenceOf(comparison, pairs.length, tests.f1[index]?.clusters as number),
+    };
+  });
+}

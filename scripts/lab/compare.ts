@@ -1,0 +1,70 @@
+import { EXIT, UsageError } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
+import type { Reference } from '../../dataset/dataset.ts';
+import { METRICS } from '../../judge/analysis/types.ts';
+import { compareReviewers } from '../../judge/compare/compare.ts';
+import type { Comparison, Contender } from '../../judge/compare/types.ts';
+import { clusterCount, points, pValue } from '../../judge/compare/verdict.ts';
+import type { ScoredRun } from '../../judge/run.ts';
+import { loadScoredRun } from '../../pipeline/scoring/load.ts';
+import type { Lab } from './context.ts';
+import { decimal, excerpt, percent, tableOf } from './figures.ts';
+import type { LabOptions } from './options.ts';
+
+type Options = Pick<LabOptions, 'workDir' | 'scoreId'>;
+
+async function loadContenders(lab: Lab<Options>, sides: string[]): Promise<Contender[]> {
+  const runs = new Map<string, ScoredRun>();
+  const contenders: Contender[] = [];
+  for (const side of sides) {
+    const [, runId, scoreId = lab.options.scoreId, reviewer] = /^([^@/]+)(?:@([^/]+))?\/(.+)$/.exec(side) ?? [];
+    if (!runId || !reviewer) throw new UsageError(`"${side}" must look like RUN/REVIEWER or RUN@SCORE/REVIEWER.`);
+    const key = `${runId}@${scoreId}`;
+    const run = runs.get(key) ?? (await loadScoredRun(lab.options.workDir, runId, scoreId, lab));
+    runs.set(key, run);
+    contenders.push({ run, reviewer });
+  }
+  return contenders;
+}
+
+function signed(fraction: number | null): string {
+  return fraction === null ? 'n/a' : `${fraction > 0 ? '+' : ''}${points(fraction)}`;
+}
+
+function describe(comparison: Comparison): string {
+  const { first, second, prs, cost_ratio, settings } = comparison;
+  const rates = METRICS.map((metric) => {
+    const { difference, low, high, p_value, detectable } = comparison[metric];
+    return {
+      metric,
+      first: percent(first[metric]),
+      second: percent(second[metric]),
+      'difference (points)': signed(difference),
+      '95% interval': low === null ? 'n/a' : `${signed(low)} to ${signed(high)}`,
+      p: p_value === null ? 'n/a' : pValue(p_value),
+      'smallest detectable': detectable === null ? 'n/a' : points(detectable),
+    };
+  });
+  const references = (list: Reference[]): Record<string, unknown>[] =>
+    list.map(({ path, start_line, content }) => ({ place: `${path}:${start_line}`, reference: content }));
+  const costs = Object.entries(cost_ratio).map(([unit, ratio]) => `${unit} ${decimal(ratio)}`);
+  return [
+    `${second.name} (second, ${second.score_id}) minus ${first.name} (first, ${first.score_id})\n` +
+      `${plural(prs.compared, 'PR')} compared, in clusters: ${clusterCount(comparison.clusters, comparison.cluster_by)}. ` +
+      `Left out: ${prs.unavailable} unavailable, ${prs.unshared} planned by one side only.`,
+    tableOf(rates),
+    `Cost for each PR, second over first: ${costs.join(', ')}.\n` +
+      `References: ${comparison.gained.length} gained, ${comparison.lost.length} lost.`,
+    settings.length > 0 ? `Settings that differ\n${tableOf(settings)}` : 'No setting differs.',
+    ...excerpt('Gained', references(comparison.gained)),
+    ...excerpt('Lost', references(comparison.lost)),
+    [...comparison.notes.map((note) => `Note: ${note}`), comparison.sentence].join('\n'),
+  ].join('\n\n');
+}
+
+export async function run(lab: Lab<Options>, sides: string[]): Promise<number> {
+  if (sides.length < 2) throw new UsageError('Name at least two sides: reviewlab compare RUN/REVIEWER RUN/REVIEWER');
+  const comparisons = compareReviewers(await loadContenders(lab, sides));
+  lab.print(comparisons.map(describe).join('\n\n\n'), sides.length === 2 ? comparisons[0] : { comparisons });
+  return comparisons.every(({ complete }) => complete) ? EXIT.ok : EXIT.partial;
+}
