@@ -50,9 +50,11 @@ async function attempt(call: Call, body: Body): Promise<Reply> {
   if (!usage.estimated && usage.output_tokens > cap) {
     warnings.add(`wrote more than max_output_tokens (${cap}): the server ignores the cap.`);
   }
+  // Over Responses, llama.cpp calls a turn complete although it ended at the cap.
+  const cut = turn.stop === 'length' || turn.counts.output === (body.max_output_tokens ?? NaN);
   return {
     message: turn.message,
-    stop: turn.stop === 'length' ? 'length' : 'end',
+    stop: cut ? 'length' : 'end',
     usage: call.usage,
     retries: call.faults.length,
     warnings: [...warnings].map((warning) => `${settings.model} ${warning}`),

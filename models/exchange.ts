@@ -77,7 +77,10 @@ function faultOf(error: unknown, settings: ModelSettings): Fault {
   ) {
     return new Fault('unreachable', `cannot connect: ${cause}. Check base_url, the network and any proxy.`);
   }
-  return new Fault('passing', `the reply broke off: ${cause}.`);
+  return new Fault(
+    /ECONNRESET|EPIPE|UND_ERR_SOCKET/.test(cause) ? 'reset' : 'passing',
+    `the reply broke off: ${cause}.`,
+  );
 }
 
 /** One request and its whole reply, within the role's deadline. Rejects with the signal's reason or a `Fault`. */

@@ -13,6 +13,7 @@ export class Fault extends Error {
 export type FaultKind =
   // Worth another attempt.
   | 'passing'
+  | 'reset'
   | 'throttled'
   | 'unreachable'
   | 'timeout'
