@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { SEVERITIES } from '../finding.ts';
 
 export const POLICY_FILE = '.review.yaml';
+export const DECISIONS_FILE = '.review-decisions.json';
 
 const text = z.string().regex(/\S/, 'must not be empty');
 

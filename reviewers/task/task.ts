@@ -1,5 +1,6 @@
 import type { Identity } from '../../common/identity.ts';
 import type { FileOutcome, Finding, Severity, Side } from '../finding.ts';
+import type { Store } from './git/store.ts';
 
 /** What every reviewer is given. All text in it has its secrets masked, with line numbers intact. */
 export interface ReviewTask {
@@ -36,6 +37,8 @@ export interface TaskFile {
   change: 'added' | 'modified' | 'renamed' | 'deleted' | 'whole';
   /** With three lines of context. */
   hunks: Hunk[];
+  /** The file is known only from a patch's hunks, so the snapshot cannot read it. */
+  hunksOnly?: boolean;
   rules: Rule[];
 }
 
@@ -67,10 +70,12 @@ export interface Snapshot {
   list(): Promise<string[]>;
   /** Masked text, or undefined if there is no such file. Throws, with the cause, for one that is binary or too large. */
   read(path: string, side?: Side): Promise<string | undefined>;
-  /** The true bytes on the right side, for building a fix. Never for a model, a log or a report. */
-  readBytes(path: string): Promise<Buffer | undefined>;
+  /** The true bytes, as for building a fix. Never for a model, a log or a report. */
+  readBytes(path: string, side?: Side): Promise<Buffer | undefined>;
   /** Searches the right side. Throws, with the cause, for a pattern that is invalid or takes too long. */
   search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;
+  /** Both sides as git trees of masked text, from which `exportRepository` builds a checkout. */
+  maskedTrees(): Promise<{ store: Store; left: string; right: string }>;
   close(): Promise<void>;
 }
 

@@ -1,0 +1,49 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { git, gitText, NO_SETTINGS, startGit } from './git/run.ts';
+import type { ReviewTask } from './task.ts';
+
+export interface Export {
+  /** The two commits to diff. They are the checkout's whole history, and HEAD is `head`. */
+  base: string;
+  head: string;
+  /** What a reviewer has to be told, if some files are known only in part. */
+  note?: string;
+}
+
+const AUTHOR = Object.fromEntries(
+  ['AUTHOR', 'COMMITTER'].flatMap((role) => [
+    [`GIT_${role}_NAME`, 'review'],
+    [`GIT_${role}_EMAIL`, 'review@localhost'],
+    [`GIT_${role}_DATE`, '2000-01-01T00:00:00Z'],
+  ]),
+);
+
+/** Outranks the repository's own attributes, which could hide a file's diff or rewrite it on checkout. */
+const ATTRIBUTES = '* diff -text -ident -filter -working-tree-encoding\n';
+
+/**
+ * Builds a checkout in an empty folder, for a reviewer that reads files itself. It has its own copy of every object.
+ * Secrets are masked. Credential files, binary, oversized and missing files and links that lead outside are absent.
+ */
+export async function exportRepository(task: ReviewTask, folder: string): Promise<Export> {
+  await mkdir(folder, { recursive: true });
+  const { store, left, right } = await task.snapshot.maskedTrees();
+  const place = { cwd: folder, env: { ...NO_SETTINGS, ...AUTHOR } };
+  await git(place, ['init', '-q', '--template=', '-b', 'main', `--object-format=${store.hash}`]);
+  await mkdir(join(folder, '.git/info'), { recursive: true });
+  await writeFile(join(folder, '.git/info/attributes'), ATTRIBUTES);
+
+  const pack = startGit(store, ['pack-objects', '-q', '--revs', '--stdout', '--window=0']);
+  pack.child.stdin.end(`${left}\n${right}\n`);
+  await Promise.all([pack.ended, git(place, ['index-pack', '--stdin'], { input: pack.child.stdout })]);
+
+  const base = await gitText(place, ['commit-tree', left], { input: 'Before the change\n' });
+  const message = task.commitMessages.replaceAll('\0', '') || 'The change under review';
+  const head = await gitText(place, ['commit-tree', right, '-p', base], { input: `${message}\n` });
+  await git(place, ['reset', '-q', '--hard', head]);
+  const partial = task.files.filter((file) => file.hunksOnly).map((file) => file.path);
+  if (partial.length === 0) return { base, head };
+  const note = `Only the hunks of a patch are known for ${partial.join(', ')}. Empty lines stand for the rest of these files, so code that seems to be missing from them is no defect.`;
+  return { base, head, note };
+}

@@ -1,0 +1,56 @@
+import type { Hunk } from '../task.ts';
+import { fieldsOf } from './paths.ts';
+import { GitError, git } from './run.ts';
+import type { Store } from './store.ts';
+
+export interface Entry {
+  mode: string;
+  id: string;
+}
+
+/** One file of the input. A side on which it does not exist is unset. */
+export interface Change {
+  path: string;
+  oldPath: string;
+  before?: Entry;
+  after?: Entry;
+  /** Set where a patch's hunks are all that is known. Both sides then hold empty lines for the rest. */
+  onlyHunks?: Hunk[];
+}
+
+export const LINK_MODE = '120000';
+export const SUBMODULE_MODE = '160000';
+
+export function isFile(entry: Entry | undefined): entry is Entry {
+  return entry?.mode.startsWith('100') ?? false;
+}
+
+export async function listTree(store: Store, tree: string): Promise<Map<string, Entry>> {
+  const records = fieldsOf(await git(store, ['ls-tree', '-r', '-z', tree]));
+  return new Map(
+    records.map((record) => {
+      const tab = record.indexOf('\t');
+      const [mode = '', , id = ''] = record.slice(0, tab).split(' ');
+      return [record.slice(tab + 1), { mode, id }];
+    }),
+  );
+}
+
+export async function changesBetween(store: Store, left: string, right: string): Promise<Change[]> {
+  const compare = (renames: string): Promise<Buffer> => git(store, ['diff-tree', '-r', '-z', renames, left, right]);
+  const output = await compare('--find-renames').catch((error) => {
+    if (!(error instanceof GitError)) throw error;
+    // Measuring likeness reads every added and deleted file, and a mirror may lack one. Equal ids need no reading.
+    return compare('--find-renames=100%');
+  });
+  const fields = fieldsOf(output);
+  const entry = (mode = '', id = ''): Entry | undefined => (Number(mode) ? { mode, id } : undefined);
+  const changes: Change[] = [];
+  for (let at = 0; at < fields.length; ) {
+    const [oldMode, mode, oldId, id, status] = (fields[at++] as string).slice(1).split(' ');
+    const oldPath = fields[at++] as string;
+    const path = status?.startsWith('R') ? (fields[at++] as string) : oldPath;
+    changes.push({ path, oldPath, before: entry(oldMode, oldId), after: entry(mode, id) });
+  }
+  return changes;
+}

@@ -1,0 +1,39 @@
+import { findPasswords } from './secrets/passwords.ts';
+import { findKeyFragments, findPrivateKeys } from './secrets/private-keys.ts';
+import type { Span } from './secrets/span.ts';
+import { findTokens } from './secrets/tokens.ts';
+
+/** Stands for a secret, or for one line of a private key. */
+export const MASK = '[MASKED]';
+
+/** The secrets in a text, in order and not overlapping. `isFragment` says that parts of the file are unknown. */
+export function findSecrets(text: string, isFragment = false): Span[] {
+  const spans = [
+    findPrivateKeys(text),
+    findTokens(text),
+    findPasswords(text),
+    isFragment ? findKeyFragments(text) : [],
+  ];
+  const merged: Span[] = [];
+  for (const span of spans.flat().sort((a, b) => a.start - b.start)) {
+    const last = merged.at(-1);
+    if (!last || span.start >= last.end) merged.push(span);
+    else
+      merged[merged.length - 1] = {
+        ...(last.sure ? last : span),
+        start: last.start,
+        end: Math.max(last.end, span.end),
+      };
+  }
+  return merged;
+}
+
+export function maskSpans(text: string, spans: Span[]): string {
+  const kept = spans.map((span, index) => text.slice(spans[index - 1]?.end ?? 0, span.start));
+  return [...kept, text.slice(spans.at(-1)?.end ?? 0)].join(MASK);
+}
+
+/** Replaces keys, tokens and passwords with `MASK`. Every line keeps its number. */
+export function maskSecrets(text: string): string {
+  return maskSpans(text, findSecrets(text));
+}
