@@ -1,8 +1,13 @@
 import * as z from 'zod';
+import { validate } from '../../common/data-file.ts';
+import { UsageError } from '../../common/errors.ts';
+import { decodeText, readLimited } from '../../common/files.ts';
+import { LIMITS } from '../../common/limits.ts';
 import { plural } from '../../common/text.ts';
 import { NO_USAGE } from '../../models/usage.ts';
 import { commentSchema, SEVERITIES } from '../finding.ts';
-import { reviewResultSchema } from '../reviewer.ts';
+import { countsOf } from '../result.ts';
+import { type ReviewResult, reviewResultSchema } from '../reviewer.ts';
 import { sessionStartSchema } from '../session/records.ts';
 
 export const RESULT_VERSION = 1;
@@ -59,4 +64,36 @@ export function incompleteness(result: PrintedResult): string | undefined {
   const what = { partial: 'is incomplete', failed: 'failed', interrupted: 'was interrupted' }[result.status];
   const failed = result.files.filter((file) => file.status === 'failed').length;
   return `The review ${what}: ${failed ? `${plural(failed, 'file')} not fully reviewed` : (result.error ?? 'it did not end')}`;
+}
+
+export function toPrinted(
+  { status, files, comments, summary, warnings, usage, fatal }: ReviewResult,
+  { session_id, input }: Pick<PrintedResult, 'session_id' | 'input'>,
+): PrintedResult {
+  const head = { schema_version: RESULT_VERSION, status, session_id, input } as const;
+  return { ...head, files, comments, dismissed: [], summary, warnings, usage, error: fatal };
+}
+
+/** Takes findings out of a result, and keeps the counts in its summary true. `why` is added to them. */
+export function withoutComments(result: PrintedResult, ids: Set<string>, why: string): PrintedResult {
+  if (ids.size === 0) return result;
+  const comments = result.comments.filter(({ id }) => !ids.has(id));
+  const [counts = '', ...prose] = result.summary.split('\n');
+  const recounted = counts.replace(
+    countsOf(result.files, result.comments.length),
+    countsOf(result.files, comments.length),
+  );
+  return { ...result, comments, summary: [`${recounted} ${ids.size} ${why}.`, ...prose].join('\n') };
+}
+
+/** Reads a result that `review --format json` saved. */
+export async function readResult(path: string): Promise<PrintedResult> {
+  const text = decodeText(await readLimited(path === '-' ? process.stdin : path, LIMITS.importBytes), path);
+  let data: unknown;
+  try {
+    data = JSON.parse(text);
+  } catch {
+    throw new UsageError(`${path} is not JSON. Save a result with: review --format json --output FILE`);
+  }
+  return validate(printedResultSchema, data, path);
 }

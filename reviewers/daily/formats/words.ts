@@ -1,0 +1,61 @@
+// The phrases that several formats share. They are plain text, and each format escapes them in its own way.
+import { groupBy } from '../../../common/collections.ts';
+import { plural } from '../../../common/text.ts';
+import type { Usage } from '../../../models/usage.ts';
+import { type Comment, type FileOutcome, isPlaced } from '../../finding.ts';
+import { incompleteness, type PrintedResult } from '../printed.ts';
+
+const PATHS_NAMED = 5;
+
+/** Whether a finding's lines are those of the file as it is after the change. */
+export function onNewLines(comment: Comment): boolean {
+  return isPlaced(comment) && comment.side === 'right';
+}
+
+export function placeOf({ path, side, start_line: start, end_line: end }: Comment): string {
+  if (start === 0) return `${path} (unplaced)`;
+  return `${path}:${start}${end > start ? `-${end}` : ''}${side === 'left' ? ' (before the change)' : ''}`;
+}
+
+export function labelsOf({ category, rule, confidence }: Comment): string[] {
+  return [
+    category,
+    ...(rule ? [`rule ${rule}`] : []),
+    ...(confidence === undefined ? [] : [`confidence ${confidence}`]),
+  ];
+}
+
+/** For formats that point into the new file: a finding that has no lines there says where it is, and quotes its code. */
+export function messageOf(comment: Comment): string {
+  const elsewhere = onNewLines(comment) ? [] : [`At ${placeOf(comment)}`, comment.existing_code];
+  return [comment.content, comment.note, elsewhere.filter(Boolean).join(':\n')].filter(Boolean).join('\n\n');
+}
+
+export function usageLine(usage: Usage): string {
+  const count = (tokens: number): string => tokens.toLocaleString('en-US');
+  const cached = usage.cached_input_tokens > 0 ? ` (${count(usage.cached_input_tokens)} cached)` : '';
+  const cost = usage.cost_usd === undefined ? '' : `, $${usage.cost_usd.toFixed(usage.cost_usd < 1 ? 4 : 2)}`;
+  const tokens = `${count(usage.input_tokens)} input${cached} and ${count(usage.output_tokens)} output tokens`;
+  return `${plural(usage.requests, 'request')}, ${usage.estimated ? 'about ' : ''}${tokens}${cost}`;
+}
+
+/** One line for each reason that files have this status. */
+export function reasonsFor(files: FileOutcome[], status: FileOutcome['status']): string[] {
+  const chosen = files.filter((file) => file.status === status);
+  return [...groupBy(chosen, (file) => file.reason ?? '')].map(([reason, group]) => {
+    const all = group.map(({ path }) => path);
+    const more = all.length > PATHS_NAMED ? ` and ${all.length - PATHS_NAMED} more` : '';
+    return `${all.slice(0, PATHS_NAMED).join(', ')}${more}: ${reason}`;
+  });
+}
+
+/** That the review is not complete, and why. Undefined if it is. */
+export function failureText(result: PrintedResult): string | undefined {
+  const headline = incompleteness(result);
+  return headline && [headline, ...reasonsFor(result.files, 'failed')].join('\n');
+}
+
+export function gateLine({ gate }: PrintedResult): string | undefined {
+  if (!gate?.reached.length) return undefined;
+  return `${plural(gate.reached.length, 'finding')} reached the gate (${gate.fail_on} or above).`;
+}
