@@ -9,7 +9,7 @@ type Overrides<Shape> = {
 };
 
 /** Every key optional and without its default, which would hide the value that it should inherit. */
-function overrides<Shape extends Record<string, z.ZodType>>(shape: Shape): Overrides<Shape> {
+export function overrides<Shape extends Record<string, z.ZodType>>(shape: Shape): Overrides<Shape> {
   const entries = Object.entries(shape).map(([key, schema]) => {
     const bare = schema instanceof z.ZodDefault ? (schema.unwrap() as z.ZodType) : schema;
     return [key, bare.optional().describe(schema.description ?? key)];
