@@ -1,17 +1,61 @@
-import { UsageError } from '../common/errors.ts';
+import { isDeepStrictEqual } from 'node:util';
+import type { Transport } from './external/transport.ts';
+import { projectOptionsSchema } from './project/options.ts';
 import type { Reviewer } from './reviewer.ts';
+import { defined, resolveRoles } from './roles.ts';
 import { withRules } from './routing/rules.ts';
-import type { ReviewerEnvironment, ReviewerSpec } from './spec.ts';
+import type { ReviewerEnvironment, ReviewerSpec, SpecOf } from './spec.ts';
 
 /**
- * The one place that builds a reviewer, for `review`, variants and workers alike. Calls no model. Throws a
- * `UsageError` if the settings that it needs are missing.
+ * The one place that builds a reviewer, for `review`, variants and workers alike. Calls no model, and loads only the
+ * type that it builds. Throws a `UsageError` if the settings that it needs are missing.
  */
 export async function createReviewer(spec: ReviewerSpec, environment: ReviewerEnvironment): Promise<Reviewer> {
   return withRules(await build(spec, environment));
 }
 
-async function build(spec: ReviewerSpec, _environment: ReviewerEnvironment): Promise<Reviewer> {
-  if (spec.type === 'baseline') return (await import('./baseline/reviewer.ts')).createBaselineReviewer();
-  throw new UsageError(`There is no reviewer of the type ${spec.type}.`);
+async function build(spec: ReviewerSpec, environment: ReviewerEnvironment): Promise<Reviewer> {
+  const options = projectOptionsSchema.parse(defined(environment.options));
+  switch (spec.type) {
+    case 'project': {
+      const { type: _, model: __, reflection: ___, ...own } = spec;
+      const roles = resolveRoles(spec, environment);
+      const { createModel } = await import('../models/client.ts');
+      const reviewer = createModel(roles.reviewer);
+      // One client for both roles learns only once what its server refuses.
+      const reflection = isDeepStrictEqual(roles.reflection, roles.reviewer) ? reviewer : createModel(roles.reflection);
+      const { createProjectReviewer } = await import('./project/reviewer.ts');
+      const { cacheFolder } = environment;
+      return createProjectReviewer({
+        options: { ...options, ...defined(own) },
+        models: { reviewer, reflection },
+        cacheFolder,
+      });
+    }
+    case 'claude': {
+      const { findCli } = await import('./claude/cli.ts');
+      const { createClaudeReviewer } = await import('./claude/reviewer.ts');
+      // Its one conversation does the work of all groups and rounds, so in a benchmark only the job's deadline holds.
+      const minutes = spec.timeout ?? (environment.daily ? options.timeout : 0);
+      return createClaudeReviewer(await findCli(spec, environment), minutes);
+    }
+    case 'baseline':
+      return (await import('./baseline/reviewer.ts')).createBaselineReviewer();
+    default:
+      return (await import('./external/reviewer.ts')).createExternalReviewer({
+        transport: await createTransport(spec, environment),
+        minutes: spec.timeout ?? options.timeout,
+        concurrency: spec.max_concurrency ?? options.max_concurrency,
+        maxTokens: environment.options?.budget_tokens,
+      });
+  }
+}
+
+export async function createTransport(
+  spec: SpecOf<'command' | 'http'>,
+  { variables }: ReviewerEnvironment,
+): Promise<Transport> {
+  return spec.type === 'command'
+    ? (await import('./external/command.ts')).commandTransport(spec, variables)
+    : (await import('./external/http.ts')).httpTransport(spec, variables);
 }

@@ -25,11 +25,11 @@ export function namesPreset(model: string): boolean {
 }
 
 /** One role laid over another. A key stays with its address, and prices with their model. */
-export function layRole(spec: ModelSpec | undefined, base: Role, variables: Variables): Role {
+export function layRole(spec: ModelSpec | undefined, base: Role, variables: Variables, api_key?: string): Role {
   if (typeof spec === 'string') {
     if (!namesPreset(spec)) return layRole({ model: spec }, base, variables);
     const { settings, keyVariable } = resolvePreset(spec);
-    const inherited = layRole(settings, base, variables);
+    const inherited = layRole({ ...settings, api_key }, base, variables);
     if (inherited.api_key) return inherited;
     return { ...inherited, api_key: keyOf({ api_key_env: keyVariable }, variables) };
   }
@@ -37,10 +37,10 @@ export function layRole(spec: ModelSpec | undefined, base: Role, variables: Vari
   const address = (role: Role): string | undefined => role.base_url?.replace(/\/+$/, '');
   const sameAddress = address({ ...base, ...own }) === address(base);
   const sameModel = sameAddress && (own.model ?? base.model) === base.model;
-  const { api_key, extra_body, input_price, cached_input_price, output_price, ...general } = base;
+  const { api_key: key, extra_body, input_price, cached_input_price, output_price, ...general } = base;
   return defined({
     ...general,
-    ...(sameAddress && { api_key, extra_body }),
+    ...(sameAddress && { api_key: key, extra_body }),
     ...(sameModel && { input_price, cached_input_price, output_price }),
     ...own,
   });
@@ -52,19 +52,14 @@ export function resolveRoles(
   environment: ReviewerEnvironment,
 ): { reviewer: ModelSettings; reflection: ModelSettings } {
   const { variables } = environment;
-  const configured = defined(environment.reviewer);
-  const reviewer = layRole(spec.model, configured, variables);
+  const reviewer = layRole(spec.model, defined(environment.reviewer), variables);
   if (!reviewer.base_url || !reviewer.model) {
     throw new UsageError(
       'No reviewer model is set. Pass --model PROVIDER/NAME, such as deepseek/deepseek-flash, or set ' +
         'CODE_REVIEW_REVIEWER_BASE_URL, CODE_REVIEW_REVIEWER_MODEL and CODE_REVIEW_REVIEWER_API_KEY.',
     );
   }
-  // The configured reflection role builds on the configured reviewer, not on whichever model a spec brings.
-  const reflection =
-    spec.reflection === undefined && Object.keys(defined(environment.reflection)).length > 0
-      ? layRole(environment.reflection, configured.base_url && configured.model ? configured : reviewer, variables)
-      : layRole(spec.reflection, reviewer, variables);
+  const reflection = (!spec.reflection && environment.reflection) || layRole(spec.reflection, reviewer, variables);
   return {
     reviewer: validate(roleSchema, reviewer, 'reviewer'),
     reflection: validate(roleSchema, reflection, 'reflection'),

@@ -1,0 +1,79 @@
+import { FatalError, messageOf, UsageError } from '../../common/errors.ts';
+import { digest, type Identity } from '../../common/identity.ts';
+import { scope } from '../../common/signals.ts';
+import { redact } from '../../models/http.ts';
+import { NO_USAGE } from '../../models/usage.ts';
+import type { ReviewItem } from '../events.ts';
+import { inTemporaryFolder } from '../external/subprocess.ts';
+import type { FileOutcome } from '../finding.ts';
+import { finishedItems } from '../project/checkpoints.ts';
+import { buildResult } from '../result.ts';
+import type { ReviewControl, Reviewer } from '../reviewer.ts';
+import type { ReviewTask } from '../task/task.ts';
+import { ANSWER_JSON_SCHEMA } from './answer.ts';
+import type { Cli } from './cli.ts';
+import { type Conversation, converse } from './converse.ts';
+import { PROMPTS } from './prompt.ts';
+
+/** Claude Code in one conversation over all files. A limit of 0 `minutes` leaves the deadline to the caller. */
+export function createClaudeReviewer(cli: Cli, minutes: number): Reviewer {
+  return {
+    identity: identityOf(cli),
+    async check() {
+      if (cli.version) return;
+      throw new UsageError(
+        `Claude Code (${cli.command}) is not installed or does not start. Install it with ` +
+          '"npm install -g @anthropic-ai/claude-code", or go on without it with --reviewer project.',
+      );
+    },
+    async review(task, control) {
+      const finished = finishedItems(control.resumed ?? []);
+      const rest = { ...task, files: task.files.filter(({ path }) => !finished.has(path)) };
+      const { findings, warnings, usage, error } = await attempt(cli, rest, control, minutes);
+      const hide = (text: string): string => redact(text, cli.access.endpoint?.api_key);
+      // It answers only at its end, so a run that was cut short has no partial result.
+      const outcome: Omit<FileOutcome, 'path'> = error
+        ? { status: 'failed', reason: hide(messageOf(error)) }
+        : { status: 'reviewed' };
+      const paths = new Set(rest.files.map(({ path }) => path));
+      const [first] = paths;
+      const items = task.files.map(
+        ({ path }): ReviewItem =>
+          finished.get(path) ?? {
+            type: 'review_item',
+            unit: 'all files',
+            file: { path, ...outcome },
+            findings: findings.filter((finding) => (paths.has(finding.path) ? finding.path : first) === path),
+            dropped: [],
+          },
+      );
+      for (const item of items) control.emit(item);
+      return buildResult(task, {
+        files: items.map((item) => item.file),
+        findings: [...task.findings, ...items.flatMap((item) => item.findings)],
+        warnings: warnings.map(hide),
+        usage,
+        stoppedBy: error instanceof FatalError ? error : error && control.signal.reason,
+      });
+    },
+  };
+}
+
+async function attempt(cli: Cli, task: ReviewTask, control: ReviewControl, minutes: number): Promise<Conversation> {
+  const nothing = { findings: [], warnings: [], usage: NO_USAGE };
+  if (task.files.length === 0) return nothing;
+  const { signal, close } = scope(control.signal, { seconds: minutes * 60, name: '--timeout' });
+  return inTemporaryFolder((folder) => converse(cli, task, { ...control, signal }, folder))
+    .catch((error) => ({ ...nothing, error: signal.reason ?? error }))
+    .finally(close);
+}
+
+function identityOf({ version, access }: Cli): Identity {
+  const { base_url, context_tokens, max_output_tokens, model } = access.endpoint ?? {};
+  return {
+    type: 'claude',
+    cli_version: version,
+    prompts: digest([PROMPTS, ANSWER_JSON_SCHEMA]),
+    model: access.endpoint ? { base_url, model, context_tokens, max_output_tokens } : { login: true, ...access },
+  };
+}

@@ -1,0 +1,56 @@
+import { readFileSync, statSync } from 'node:fs';
+import { basename, isAbsolute, resolve } from 'node:path';
+import { UsageError } from '../../common/errors.ts';
+import { digest } from '../../common/identity.ts';
+import { LIMITS } from '../../common/limits.ts';
+import type { ReviewerEnvironment, SpecOf } from '../spec.ts';
+import { locate } from './locate.ts';
+import { runProgram } from './subprocess.ts';
+import type { Transport } from './transport.ts';
+
+const OUR_KEY = /^CODE_REVIEW_.*_KEY$/;
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASSWORD/i;
+const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|sh|jar)$/;
+
+/** A program that gets one request on stdin. It has the user's environment, but not the keys of our own models. */
+export function commandTransport(spec: SpecOf<'command'>, variables: ReviewerEnvironment['variables']): Transport {
+  const [name = '', ...args] = [spec.command].flat();
+  const cwd = spec.cwd ?? '.';
+  const command = locate(name, variables.PATH, cwd);
+  const entries = Object.entries(variables);
+  const env = Object.fromEntries(entries.filter(([key]) => !OUR_KEY.test(key)));
+  const found = (): string => {
+    if (command) return command;
+    const hint = name.includes(' ') ? ' Write a program with arguments as a list.' : '';
+    throw new UsageError(
+      `The program ${basename(name.split(' ')[0] as string)} was not found or is not executable.${hint}`,
+    );
+  };
+  return {
+    // A hash, because an argument may be a token.
+    identity: {
+      type: 'command',
+      command: digest([name, ...args].map((word, index) => portable(word, cwd, index === 0))),
+    },
+    where: command ?? 'a command',
+    secrets: entries.filter(([key]) => SECRET_NAME.test(key)).map(([, value]) => value),
+    check: async () => void found(),
+    async send(stdin, onOutput, signal) {
+      const exit = await runProgram(
+        { command: found(), args, cwd, env, stdin, maxBytes: LIMITS.replyBytes, onOutput },
+        signal,
+      );
+      if (exit.code !== 0)
+        throw new Error(`it ended with ${exit.code}. ${exit.stderr.trim().split('\n').slice(-5).join('\n')}`.trim());
+    },
+  };
+}
+
+/** A word of the command as every machine sees it: a script by its content, and any other path by its name. */
+function portable(word: string, cwd: string, isProgram: boolean): string {
+  const path = resolve(cwd, word);
+  const mayBeScript = isProgram ? /[\\/]/.test(word) : SCRIPT.test(word) && !/\s/.test(word);
+  const stats = mayBeScript ? statSync(path, { throwIfNoEntry: false }) : undefined;
+  if (stats?.isFile() && stats.size <= LIMITS.configBytes) return readFileSync(path, 'base64');
+  return isAbsolute(word) ? basename(word) : word;
+}

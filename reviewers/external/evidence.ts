@@ -1,0 +1,33 @@
+import type { Dropped, Finding, Side } from '../finding.ts';
+import { locate } from '../project/location/choose.ts';
+import { type Page, textOf } from '../project/location/match.ts';
+import type { Piece } from '../project/view/pieces.ts';
+import { paragraphs } from '../project/view/render.ts';
+import { maskSecrets } from '../task/secrets.ts';
+import type { Rule } from '../task/task.ts';
+import type { Issue } from './protocol.ts';
+
+/** Places an issue where its evidence stands in the code that the agent was sent, or drops it. */
+export function checkEvidence(issue: Issue, rule: Rule, sent: Piece[]): Finding | Dropped {
+  const { file: path, severity, category, confidence } = issue;
+  const pieces = sent.filter((piece) => piece.file.path === path);
+  const pages = [pageOf(path, 'right', pieces), pageOf(path, 'left', pieces)];
+  const [match] = issue.evidence.trim() ? locate(pages, issue.evidence, { start_line: issue.line_number }) : [];
+  const content = paragraphs(issue.message.trim(), issue.suggestion.trim());
+  const said = { path, severity, category, content, confidence, ...(rule.layer !== 'built-in' && { rule: rule.name }) };
+  if (!match) {
+    const place = { side: 'right', start_line: 0, end_line: 0, existing_code: maskSecrets(issue.evidence) } as const;
+    return { ...said, ...place, dropped_by: 'evidence', drop_reason: 'its evidence is not in the diff' };
+  }
+  const existing_code = textOf(match);
+  // A replacement for a loose quote would overwrite code that the agent did not mean.
+  const exact = issue.evidence.replaceAll('\r\n', '\n').replace(/\n$/, '') === existing_code;
+  const fix = exact && issue.suggestion_code !== undefined && { suggestion_code: maskSecrets(issue.suggestion_code) };
+  return { ...said, side: match.page.side, start_line: match.start, end_line: match.end, existing_code, ...fix };
+}
+
+function pageOf(path: string, side: Side, pieces: Piece[]): Page {
+  const rows = pieces.flatMap((piece) => piece.rows).filter(({ mark }) => (mark === '-') === (side === 'left'));
+  const changed = new Set(rows.filter(({ mark }) => mark !== ' ').map(({ line }) => line));
+  return { path, side, text: new Map(rows.map(({ line, text }) => [line, text])), changed, inHunks: changed };
+}

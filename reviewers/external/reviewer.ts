@@ -1,0 +1,146 @@
+import PQueue from 'p-queue';
+import { groupBy } from '../../common/collections.ts';
+import { FatalError, LimitError, messageOf } from '../../common/errors.ts';
+import { scope } from '../../common/signals.ts';
+import { plural } from '../../common/text.ts';
+import { addUsage, NO_USAGE } from '../../models/usage.ts';
+import type { ReviewEvent, ReviewItem } from '../events.ts';
+import type { Dropped, Finding } from '../finding.ts';
+import { finishedItems } from '../project/checkpoints.ts';
+import { type Source, sourceOf } from '../project/source.ts';
+import { isRepeat } from '../project/stages/likeness.ts';
+import { type Piece, pack } from '../project/view/pieces.ts';
+import { buildResult } from '../result.ts';
+import type { ReviewControl, Reviewer, ReviewResult } from '../reviewer.ts';
+import type { ReviewTask, Rule } from '../task/task.ts';
+import { checkEvidence } from './evidence.ts';
+import { type Agent, exchange, type Question } from './exchange.ts';
+import { PROTOCOL_VERSION } from './protocol.ts';
+import { slicesOf, widenedPiece } from './slices.ts';
+
+export interface ExternalAgent extends Agent {
+  concurrency: number;
+  maxTokens?: number;
+}
+
+/** One rule and some of the code that it applies to. */
+interface Request {
+  rule: Rule;
+  pieces: Piece[];
+}
+
+const REQUEST_TOKENS = 20_000;
+
+/** A command or service as a reviewer. A file is reviewed once every request that holds part of it has succeeded. */
+export function createExternalReviewer(agent: ExternalAgent): Reviewer {
+  const { identity, check } = agent.transport;
+  return {
+    identity: { ...identity, protocol: PROTOCOL_VERSION },
+    check,
+    review: (task, control) => review(agent, task, control),
+  };
+}
+
+async function review(agent: ExternalAgent, task: ReviewTask, control: ReviewControl): Promise<ReviewResult> {
+  const finished = finishedItems(control.resumed ?? []);
+  const items = new Map(task.files.map(({ path }) => [path, finished.get(path) ?? cleanItem(path)]));
+  const itemOf = (path: string): ReviewItem => items.get(path) as ReviewItem;
+  const fail = (path: string, error: unknown): void => {
+    itemOf(path).file = { path, status: 'failed', reason: messageOf(error) };
+  };
+  const { signal, abort, close } = scope(control.signal);
+  const source = sourceOf(task, signal);
+  const pieces: Piece[] = [];
+  for (const file of task.files.filter(({ path }) => !finished.has(path))) {
+    await widenedPiece(source, file).then(
+      (piece) => (file.rules.length > 0 ? pieces.push(piece) : fail(file.path, 'no rule applies to it')),
+      (error) => fail(file.path, error),
+    );
+  }
+  const requests = await requestsFor(source, pieces);
+  const waiting = groupBy(requests.flatMap(pathsOf), (path) => path);
+  for (const [path, item] of items) if (!waiting.has(path)) control.emit(item);
+
+  const summaries: string[] = [];
+  let usage = NO_USAGE;
+  const emit = (event: ReviewEvent): void => {
+    if (event.type === 'model_call') {
+      usage = addUsage(usage, event.usage);
+      control.budget?.charge(event.usage);
+    }
+    control.emit(event);
+  };
+  const run = async (request: Request, index: number): Promise<void> => {
+    const paths = pathsOf(request);
+    try {
+      signal.throwIfAborted();
+      if (control.budget?.exhausted) throw new LimitError('the budget is used up');
+      const reply = await exchange(agent, questionOf(request, task, agent.maxTokens), { signal, emit });
+      summaries[index] = reply.summary.trim();
+      for (const issue of reply.issues) {
+        const home = itemOf(paths.includes(issue.file) ? issue.file : (paths[0] as string));
+        keep(checkEvidence(issue, request.rule, request.pieces), home);
+      }
+    } catch (error) {
+      if (error instanceof FatalError) abort(error);
+      for (const path of paths) fail(path, error);
+    }
+    for (const path of paths) {
+      waiting.get(path)?.pop();
+      if (waiting.get(path)?.length === 0) control.emit(itemOf(path));
+    }
+  };
+  const queue = new PQueue({ concurrency: agent.concurrency });
+  await queue.addAll(requests.map((request, index) => () => run(request, index))).finally(close);
+
+  const all = [...items.values()];
+  const dropped = all.flatMap((item) => item.dropped);
+  const unfounded = dropped.filter((finding) => finding.dropped_by === 'evidence').length;
+  return buildResult(task, {
+    files: all.map((item) => item.file),
+    findings: [...task.findings, ...all.flatMap((item) => item.findings)],
+    dropped,
+    summary: [...new Set(summaries.filter(Boolean))].join('\n'),
+    warnings: unfounded ? [`Dropped ${plural(unfounded, 'issue')} whose evidence is not in the diff.`] : [],
+    usage,
+    stoppedBy: signal.reason,
+  });
+}
+
+function cleanItem(path: string): ReviewItem {
+  return { type: 'review_item', unit: path, file: { path, status: 'reviewed' }, findings: [], dropped: [] };
+}
+
+function pathsOf({ pieces }: Request): string[] {
+  return [...new Set(pieces.map(({ file }) => file.path))];
+}
+
+async function requestsFor(source: Source, pieces: Piece[]): Promise<Request[]> {
+  const uses = pieces.flatMap((piece) => piece.file.rules.map((rule) => ({ rule, piece })));
+  const requests: Request[] = [];
+  for (const group of groupBy(uses, ({ rule }) => `${rule.layer} ${rule.name}`).values()) {
+    const { rule } = group[0] as { rule: Rule };
+    const packed = await pack(
+      source,
+      group.map(({ piece }) => piece),
+      REQUEST_TOKENS,
+    );
+    requests.push(...packed.map((part) => ({ rule, pieces: part })));
+  }
+  return requests;
+}
+
+function questionOf({ rule, pieces }: Request, task: ReviewTask, max_tokens: number | undefined): Question {
+  const { name, prompt, severity, whitelist = [] } = rule;
+  const { commitMessages: commit_message, background, language } = task;
+  const slices = pieces.flatMap(slicesOf);
+  return { rule: { name, prompt, severity, whitelist }, commit_message, background, language, max_tokens, slices };
+}
+
+/** Two checklists can raise the same thing. Findings under different named rules both stay, as each has its severity. */
+function keep(finding: Finding | Dropped, item: ReviewItem): void {
+  if ('dropped_by' in finding) item.dropped.push(finding);
+  else if (item.findings.some((other) => other.rule === finding.rule && isRepeat(other, finding))) {
+    item.dropped.push({ ...finding, dropped_by: 'duplicate', drop_reason: 'the agent reported it twice' });
+  } else item.findings.push(finding);
+}
