@@ -15,3 +15,33 @@ export function parseJson(text: string, name: string): unknown {
   if (nestsTooDeep(data)) throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
   return data;
 }
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The records of JSON Lines, of a JSON list, or of one JSON value, each with its place for messages. */
+export function* parseRecords(text: string, name: string): Generator<{ data: unknown; source: string }> {
+  const content = text.trim();
+  if (!content) throw new UsageError(`${name} is empty`);
+  const lineEnd = content.search(/[\r\n]/);
+  if (lineEnd < 0 || (!isJson(content.slice(0, lineEnd)) && (name.endsWith('.json') || isJson(content)))) {
+    const data = parseJson(text, name);
+    if (!Array.isArray(data)) yield { data, source: name };
+    else for (const [index, item] of data.entries()) yield { data: item, source: `${name}, item ${index + 1}` };
+    return;
+  }
+  let [number, position] = [1, 0];
+  // Not split(): a file of nothing but line ends would become a list many times its size.
+  for (const { 0: line, index } of text.matchAll(/\S[^\r\n]*/g)) {
+    for (; position < index; position++) if (text[position] === '\n') number++;
+    position += line.length;
+    const source = `${name}, line ${number}`;
+    yield { data: parseJson(line, source), source };
+  }
+}

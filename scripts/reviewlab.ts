@@ -95,14 +95,14 @@ bind(
 // PENDING );
 
 program.commandsGroup('Tune and check:');
-// PENDING bind(
-// PENDING   program
-// PENDING     .command('prompts')
-// PENDING     .description("work with the reviewer's prompts")
-// PENDING     .command('export <dir>')
-// PENDING     .description('copy them out to edit'),
-// PENDING   () => import('./lab/prompts.ts'),
-// PENDING );
+bind(
+  program
+    .command('prompts')
+    .description("work with the reviewer's prompts")
+    .command('export <dir>')
+    .description('copy them out to edit'),
+  () => import('./lab/prompts.ts'),
+);
 // PENDING bind(
 // PENDING   addConfigOptions(addJudgeOptions(addFormat(add('judge-check [pairs]', 'measure a judge on labelled pairs'))), [
 // PENDING     'judge',

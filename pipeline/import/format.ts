@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { validate } from '../../common/data-file.ts';
-import { UsageError } from '../../common/errors.ts';
-import { parseJson } from '../../dataset/json.ts';
+import { parseRecords } from '../../dataset/json.ts';
 import type { AttemptStatus } from '../store/rows.ts';
 
 /** The words of OpenCodeReview and of `review --format json`. */
@@ -80,35 +79,7 @@ function resultOf(data: unknown, source: string): ImportedResult {
   };
 }
 
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** Reads JSON Lines, one JSON result, or a JSON list of results. Any fault is a `UsageError` that says where. */
+/** Any fault is a `UsageError` that says where. */
 export function parseResults(text: string, name: string): ImportedResult[] {
-  const content = text.trim();
-  if (!content) throw new UsageError(`${name} is empty`);
-  const lineEnd = content.search(/[\r\n]/);
-  const spansLines = lineEnd >= 0 && !isJson(content.slice(0, lineEnd)) && (name.endsWith('.json') || isJson(content));
-  if (lineEnd < 0 || spansLines) {
-    const data = parseJson(text, name);
-    return Array.isArray(data)
-      ? data.map((item, index) => resultOf(item, `${name}, item ${index + 1}`))
-      : [resultOf(data, name)];
-  }
-  const results: ImportedResult[] = [];
-  let [number, position] = [1, 0];
-  // Not split(): a file of nothing but line ends would become a list many times its size.
-  for (const { 0: row, index } of text.matchAll(/\S[^\r\n]*/g)) {
-    for (; position < index; position++) if (text[position] === '\n') number++;
-    position += row.length;
-    const source = `${name}, line ${number}`;
-    results.push(resultOf(parseJson(row, source), source));
-  }
-  return results;
+  return Array.from(parseRecords(text, name), ({ data, source }) => resultOf(data, source));
 }

@@ -14,6 +14,7 @@ export interface Plan {
   /** The rest are defaults for `review`, present where `prepare` was given them. */
   repo_url?: string;
   repetitions?: number;
+  language?: 'en' | 'zh';
   reviewers?: string[];
   variants_file?: string;
 }

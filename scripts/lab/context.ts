@@ -29,6 +29,6 @@ export function log(message: string): void {
 
 export function printer(format: string | undefined): Lab['print'] {
   return (text, json) => {
-    process.stdout.write(`${format === 'json' ? printableJson(json) : printable(text).trimEnd()}\n`);
+    process.stdout.write(`${format === 'json' ? printableJson(json) : printable(text).replace(/\n$/, '')}\n`);
   };
 }

@@ -19,10 +19,10 @@ export async function run(
     lab.signal.throwIfAborted();
     const result = await connection.run(sql).catch((error) => {
       lab.signal.throwIfAborted();
-      throw new UsageError(`${messageOf(error)}\nreviewlab sql only reads. "SHOW TABLES" lists the views.`);
+      throw new UsageError(`${messageOf(error)}\nQueries only read, and reach no file. "SHOW TABLES" lists the views.`);
     });
     if (result.returnType !== ResultReturnType.QUERY_RESULT) {
-      throw new UsageError('reviewlab sql only reads: give it a query. Nothing was changed.');
+      throw new UsageError('sql only reads: give it a query. Nothing was changed.');
     }
     const table = { columns: result.deduplicatedColumnNames(), rows: await rowsOf(result) };
     lab.print(format === 'json' ? '' : format === 'csv' ? formatCsv(table) : formatTable(table), table.rows);

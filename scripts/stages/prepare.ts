@@ -23,7 +23,7 @@ function selectionOf({ pr, repo, split, repoCount, seed = 42, limit }: LabOption
   return { pr, repo, split, repo_count: repoCount ?? (pr || repo || split ? undefined : 10), seed, limit };
 }
 
-function planOf(options: LabOptions, { name, hash }: Dataset): Plan {
+function planOf({ options, config }: Stage, { name, hash }: Dataset): Plan {
   const { repoUrl, variants } = options;
   return {
     dataset: { name, hash },
@@ -32,6 +32,7 @@ function planOf(options: LabOptions, { name, hash }: Dataset): Plan {
     diff_base: options.diffBase ?? 'merge-base',
     repo_url: repoUrl && (localPath(repoUrl) ?? (/^https?:/i.test(repoUrl) ? withoutCredentials(repoUrl) : repoUrl)),
     repetitions: options.repetitions,
+    language: config.language,
     reviewers: options.reviewer,
     variants_file: variants && resolve(variants),
   };
@@ -60,7 +61,7 @@ export async function draft(stage: Stage): Promise<Draft> {
   // The names are about to be saved, so a misspelt one is refused now.
   await chooseVariants(stage);
   const dataset = await (process.stderr.isTTY ? spinner('dataset', () => loadDataset(stage)) : loadDataset(stage));
-  const plan = planOf(options, dataset);
+  const plan = planOf(stage, dataset);
   const selected = selectPrs(dataset.prs, plan.selection);
   const all = plan.skip_unavailable
     ? await markUnavailable(stage, plan, selected)
