@@ -5,11 +5,11 @@ import { UsageError } from '../common/errors.ts';
 import { userFolders } from '../common/folders.ts';
 import { type ModelSettings, roleSchema } from '../models/settings.ts';
 import { type ClaudeSettings, claudeSettingsSchema } from '../reviewers/claude/settings.ts';
-import type { ProjectOptions } from '../reviewers/project/options.ts';
+import { type ProjectOptions, projectOptionsSchema } from '../reviewers/project/options.ts';
 import { anchorSpec, type ReviewerEnvironment, type ReviewerSpec } from '../reviewers/spec.ts';
 import { type Policy, policySchema } from '../reviewers/task/policy.ts';
 import { type Roles, resolveRoles } from './config/roles.ts';
-import { configSchema, optionsSchema, type Source } from './config/schema.ts';
+import { configSchema, type Source } from './config/schema.ts';
 import { fromFlags, fromVariables, strayVariables } from './config/settings.ts';
 
 export { addConfigOptions } from './config/settings.ts';
@@ -44,14 +44,14 @@ export async function loadConfig(flags: ConfigFlags, variables: NodeJS.ProcessEn
   const typed = anchor(fromFlags({ ...flags }), '.');
   const sources = [file, environment, await claudeFile(flags.claudeConfig), typed];
   const warnings = strayVariables(variables).map((name) => `${name} is not a setting, and is ignored.`);
-  const overrides = pick<ProjectOptions>({ ...environment, ...typed }, optionsSchema.shape);
+  const overrides = pick<ProjectOptions>({ ...environment, ...typed }, projectOptionsSchema.shape);
   const policy = { rules: [], ...pick<Policy>(file, policySchema.shape) };
   return {
     file: path && resolve(path),
     ...resolveRoles(sources, variables, (message) => warnings.push(message)),
     language: sources.findLast((source) => source.language)?.language,
     agents: file.agents ?? {},
-    options: { ...pick<ProjectOptions>(file, optionsSchema.shape), ...overrides },
+    options: { ...pick<ProjectOptions>(file, projectOptionsSchema.shape), ...overrides },
     overrides,
     policy: policy.rules.length > 0 || Object.keys(policy).length > 1 ? policy : undefined,
     warnings,
@@ -92,7 +92,7 @@ function pick<T>(source: Source, shape: object): Partial<T> {
 
 /** Makes a source's paths absolute: those in a file are relative to that file. */
 function anchor(source: Source, folder: string): Source {
-  const { prompts } = pick<ProjectOptions>(source, optionsSchema.shape);
+  const { prompts } = source;
   const agents = Object.entries(source.agents ?? {}).map(([name, spec]) => [name, anchorSpec(spec, folder)]);
   return {
     ...source,

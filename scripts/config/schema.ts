@@ -2,17 +2,8 @@ import * as z from 'zod';
 import { roleSchema } from '../../models/settings.ts';
 import { claudeSettingsSchema } from '../../reviewers/claude/settings.ts';
 import { projectOptionsSchema } from '../../reviewers/project/options.ts';
-import { reviewerSpecSchema } from '../../reviewers/spec.ts';
+import { overrides, reviewerSpecSchema } from '../../reviewers/spec.ts';
 import { policySchema } from '../../reviewers/task/policy.ts';
-
-/** Every key optional and without its default, which would otherwise hide the value of a source beneath it. */
-function sparse<T extends z.ZodObject>(schema: T): z.ZodType<Partial<z.infer<T>>> & Pick<z.ZodObject, 'shape'> {
-  const fields = Object.entries<z.ZodType>(schema.shape).map(([key, field]) => [
-    key,
-    (field instanceof z.ZodDefault ? z.optional(field.unwrap()) : field.optional()).describe(field.description ?? ''),
-  ]);
-  return z.strictObject(Object.fromEntries(fields)) as never;
-}
 
 const generalSchema = z.strictObject({
   model: z.string().optional().describe("PROVIDER/NAME: sets the reviewer and reads that provider's key variable"),
@@ -30,8 +21,7 @@ export const SECTIONS = {
 };
 export type Section = keyof typeof SECTIONS;
 
-export const optionsSchema = sparse(projectOptionsSchema);
-const role = sparse(roleSchema).nullish();
+const role = z.strictObject(overrides(roleSchema.shape)).nullish();
 
 /** One source of settings: a file, the variables or the flags. A heading with nothing under it reads as null. */
 export const configSchema = z.strictObject({
@@ -43,7 +33,7 @@ export const configSchema = z.strictObject({
   claude: claudeSettingsSchema.nullish().describe('how to run Claude Code'),
   agents: z.record(z.string(), reviewerSpecSchema).nullish().describe('reviewers that a policy can name'),
   ...policySchema.partial().shape,
-  ...optionsSchema.shape,
+  ...overrides(projectOptionsSchema.shape),
 });
 export type Source = z.infer<typeof configSchema>;
 

@@ -1,6 +1,6 @@
 import type { Comment } from '../../finding.ts';
+import { codeBlock, codeSpan, escapeMarkdown } from '../post/markdown.ts';
 import { incompleteness, type PrintedResult } from '../printed.ts';
-import { escapeMarkdown, fenced } from './markup.ts';
 import { gateLine, labelsOf, placeOf, reasonsFor, usageLine } from './words.ts';
 
 const inline = (text: string): string => escapeMarkdown(text.replaceAll('\n', ' '));
@@ -8,12 +8,12 @@ const inline = (text: string): string => escapeMarkdown(text.replaceAll('\n', ' 
 function finding(comment: Comment): (string | undefined)[] {
   const { existing_code: code, suggestion_code: suggestion, note } = comment;
   return [
-    `### ${comment.severity}: ${inline(placeOf(comment))}`,
-    inline([...labelsOf(comment), `id ${comment.id}`].join(', ')),
+    `### ${comment.severity}: ${codeSpan(placeOf(comment))}`,
+    `${inline(labelsOf(comment).join(', '))}, id ${codeSpan(comment.id)}`,
     escapeMarkdown(comment.content),
     note && `Note: ${inline(note)}`,
-    code && fenced(code),
-    suggestion ? `Suggested:\n\n${fenced(suggestion)}` : undefined,
+    code && codeBlock(code),
+    suggestion ? `Suggested:\n\n${codeBlock(suggestion)}` : undefined,
     suggestion === '' ? 'Suggested: remove this code.' : undefined,
   ];
 }

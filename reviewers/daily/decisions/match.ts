@@ -1,0 +1,76 @@
+// Findings on equal code share an id and differ by an ordinal, which shifts whenever one of them comes or goes.
+// So a decision is never looked up by ordinal: it finds its own by place, then by wording, and claims at most one.
+import { groupBy } from '../../../common/collections.ts';
+import { atLeast, type Comment } from '../../finding.ts';
+import { wordOverlap } from '../../project/stages/likeness.ts';
+import { type PrintedResult, withoutComments } from '../printed.ts';
+import type { Decision } from './file.ts';
+
+type Placed = Pick<Comment, 'id' | 'surroundings'>;
+type Said = Pick<Comment, 'severity' | 'content'>;
+
+/** Enough to decide between two rewordings, and too little to outweigh the same words. */
+const SAME_SEVERITY_BONUS = 0.3;
+
+function withoutOrdinal(id: string): string {
+  return id.replace(/-\d+$/, '');
+}
+
+/** Code that occurs once in its file is the same wherever it has moved. A copy is known by its neighbours. */
+function sameCode({ id: a, surroundings: here }: Placed, { id: b, surroundings: there }: Placed): boolean {
+  if (withoutOrdinal(a) !== withoutOrdinal(b)) return false;
+  return here?.hash === there?.hash || [here, there].every((place) => (place?.copies ?? 1) === 1);
+}
+
+function likeness(a: Said, b: Said): number {
+  return wordOverlap(a.content, b.content) + (a.severity === b.severity ? SAME_SEVERITY_BONUS : 0);
+}
+
+/** The decision about each comment that has one. A comment that is as like one of a decision's twins is not its own. */
+export function pairUp(comments: Comment[], decisions: Decision[]): Map<Comment, Decision> {
+  const byId = groupBy(decisions, ({ id }) => withoutOrdinal(id));
+  const candidates = comments.flatMap((comment) =>
+    (byId.get(withoutOrdinal(comment.id)) ?? [])
+      .filter((decision) => sameCode(comment, decision))
+      .map((decision) => ({ comment, decision, score: likeness(comment, decision) }))
+      .filter(
+        ({ decision, score }) =>
+          decision.content === comment.content || !decision.twins?.some((twin) => likeness(comment, twin) >= score),
+      ),
+  );
+  const pairs = new Map<Comment, Decision>();
+  const claimed = new Set<Decision>();
+  for (const { comment, decision } of candidates.sort((a, b) => b.score - a.score)) {
+    if (pairs.has(comment) || claimed.has(decision)) continue;
+    pairs.set(comment, decision);
+    claimed.add(decision);
+  }
+  return pairs;
+}
+
+/** Moves dismissed findings out of `comments`. One that is more severe than when it was dismissed stays. */
+export function applyDecisions(result: PrintedResult, decisions: Decision[]): PrintedResult {
+  const dismissed = [...pairUp(result.comments, decisions)]
+    .filter(([comment, { decision, severity }]) => decision === 'dismissed' && atLeast(severity, comment.severity))
+    .map(([{ id, path }, { reason = '' }]) => ({ id, path, reason }));
+  return { ...withoutComments(result, new Set(dismissed.map(({ id }) => id)), 'dismissed'), dismissed };
+}
+
+/** The decisions with one more, which replaces an earlier one about the same finding. `all` is its whole review. */
+export function decide(
+  decisions: Decision[],
+  comment: Comment,
+  all: Comment[],
+  verdict: Pick<Decision, 'decision' | 'reason'>,
+): Decision[] {
+  const { id, path, rule, severity, content, surroundings } = comment;
+  const twins = all
+    .filter((other) => other.id !== id && sameCode(other, comment))
+    .map((other) => ({ severity: other.severity, content: other.content }));
+  const earlier = [...pairUp(all, decisions)].find(([other]) => other.id === id)?.[1];
+  const date = new Date().toISOString().slice(0, 10);
+  return [
+    ...decisions.filter((decision) => decision !== earlier),
+    { id, ...verdict, date, path, rule, severity, content, surroundings, ...(twins.length > 0 && { twins }) },
+  ];
+}

@@ -1,0 +1,105 @@
+import { execFile } from 'node:child_process';
+import { access, constants, mkdir } from 'node:fs/promises';
+import { promisify } from 'node:util';
+import { EXIT, exitCodeOf, messageOf } from '../../common/errors.ts';
+import { userFolders } from '../../common/folders.ts';
+import { interruption } from '../../common/signals.ts';
+import { plural } from '../../common/text.ts';
+import { createModel } from '../../models/client.ts';
+import { probe } from '../../models/probe.ts';
+import type { ModelSettings } from '../../models/settings.ts';
+import { readDecisions } from '../../reviewers/daily/decisions/store.ts';
+import { table } from '../../reviewers/daily/formats/terminal.ts';
+import { resolveRoles } from '../../reviewers/roles.ts';
+import { checkAgents } from '../../reviewers/routing/doctor.ts';
+import type { Policy } from '../../reviewers/task/policy.ts';
+import { openPolicy } from '../../reviewers/task/rules.ts';
+import { type Config, requireRole, reviewerEnvironment } from '../config.ts';
+import type { DailyOptions } from './options.ts';
+import { configure, taskOptions } from './request.ts';
+import { print, printJson } from './streams.ts';
+
+interface Check {
+  name: string;
+  ok: boolean;
+  detail: string;
+  /** The exit code that its failure calls for. */
+  code?: number;
+}
+
+async function check(name: string, work: () => Promise<string>): Promise<Check> {
+  try {
+    return { name, ok: true, detail: await work() };
+  } catch (error) {
+    return { name, ok: false, detail: messageOf(error), code: exitCodeOf(error) };
+  }
+}
+
+async function gitVersion(): Promise<string> {
+  try {
+    return (await promisify(execFile)('git', ['--version'])).stdout.trim();
+  } catch {
+    throw new Error('git does not run. Install it, and see that it is on PATH.');
+  }
+}
+
+async function stateFolder(): Promise<string> {
+  const { state } = userFolders();
+  try {
+    await mkdir(state, { recursive: true, mode: 0o700 });
+    await access(state, constants.W_OK);
+    return state;
+  } catch (error) {
+    throw new Error(`${messageOf(error)}. Set CODE_REVIEW_STATE_DIR to a writable folder.`);
+  }
+}
+
+async function roundTrip(settings: ModelSettings, signal: AbortSignal): Promise<string> {
+  const { warnings } = await probe(createModel(settings), signal);
+  return [`${settings.model} at ${settings.base_url} made a tool round trip.`, ...warnings].join(' ');
+}
+
+/** The policy, then every model and agent that is configured or that a review here would need. */
+async function checkReviewers(options: DailyOptions, config: Config, signal: AbortSignal): Promise<Check[]> {
+  const environment = { ...reviewerEnvironment(config), daily: true };
+  let policy: Policy | undefined;
+  const policyCheck = await check('policy', async () => {
+    const opened = await openPolicy(taskOptions(options, config));
+    policy = opened.policy;
+    const decisions = await readDecisions(opened.root);
+    return `${plural(policy.rules.length, 'rule')} and ${plural(decisions.length, 'decision')} in ${opened.root}`;
+  });
+  const agent = options.reviewer ?? policy?.agent ?? 'project';
+  const usesRole = agent === 'project' && !config.agents.project;
+  const project = (): ReturnType<typeof resolveRoles> => resolveRoles({ type: 'project' }, environment);
+  const roles = [
+    ['reviewer', config.reviewer.model || usesRole, () => project().reviewer],
+    ['reflection', config.reflection, () => project().reflection],
+    ['judge', config.judge.model || config.judge.base_url, () => requireRole(config, 'judge')],
+  ] as const;
+  const models = roles.flatMap(([name, wanted, settings]) =>
+    wanted ? check(name, () => roundTrip(settings(), signal)) : [],
+  );
+  const builtIn = agent === 'claude' && { claude: { type: 'claude' } as const };
+  const agents = checkAgents({ ...builtIn, ...config.agents }, environment, signal, { rules: [], ...policy, agent });
+  return [policyCheck, ...(await Promise.all(models)), ...(await agents)];
+}
+
+export async function doctor(options: DailyOptions): Promise<number> {
+  const signal = interruption();
+  let config: Config | undefined;
+  const checks = [
+    await check('git', gitVersion),
+    await check('sessions', stateFolder),
+    await check('configuration', async () => {
+      config = await configure(options);
+      return config.file ?? `flags and variables only; there is no config.yaml in ${userFolders().config}`;
+    }),
+    ...(config ? await checkReviewers(options, config, signal) : []),
+  ];
+  const failed = checks.filter(({ ok }) => !ok);
+  if (options.format === 'json') {
+    await printJson({ ok: failed.length === 0, checks: checks.map(({ code: _, ...shown }) => shown) });
+  } else await print(table(checks.map(({ name, ok, detail }) => [ok ? 'ok' : 'FAILED', name, detail])));
+  return signal.aborted ? EXIT.interrupted : Math.max(EXIT.ok, ...failed.map(({ code = EXIT.failed }) => code));
+}

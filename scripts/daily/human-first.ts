@@ -1,0 +1,75 @@
+import { openSync } from 'node:fs';
+import { createInterface } from 'node:readline';
+import { ReadStream } from 'node:tty';
+import { messageOf, UsageError } from '../../common/errors.ts';
+import type { Decision } from '../../reviewers/daily/decisions/file.ts';
+import { decide } from '../../reviewers/daily/decisions/match.ts';
+import { updateDecisions } from '../../reviewers/daily/decisions/store.ts';
+import { painter } from '../../reviewers/daily/formats/terminal.ts';
+import { findingText } from '../../reviewers/daily/formats/text.ts';
+import { type PrintedResult, withoutComments } from '../../reviewers/daily/printed.ts';
+import type { Comment } from '../../reviewers/finding.ts';
+import { log } from './streams.ts';
+
+/** Resolves to undefined once the input has ended. */
+type Ask = (question: string) => Promise<string | undefined>;
+type Verdict = Pick<Decision, 'decision' | 'reason'> | 'reject' | 'quit';
+
+/** The keyboard, which is not stdin when a patch was piped in. */
+function keyboard(): ReadStream {
+  if (process.stdin.isTTY) return process.stdin;
+  return new ReadStream(openSync(process.platform === 'win32' ? 'CONIN$' : '/dev/tty', 'r+'));
+}
+
+export function requireTerminal(): void {
+  if (process.stderr.isTTY) return;
+  throw new UsageError('--human-first needs a terminal. In a script, use "review accept" and "review dismiss".');
+}
+
+async function askAbout(ask: Ask): Promise<Verdict> {
+  for (;;) {
+    const answer = (await ask('Is it right? [y]es, [n]o, [d]ismiss for good, [q]uit: '))?.toLowerCase() ?? 'q';
+    if (/^y(es)?$/.test(answer)) return { decision: 'accepted' };
+    if (/^no?$/.test(answer)) return 'reject';
+    if (/^q(uit)?$/.test(answer)) return 'quit';
+    const reason = /^d(ismiss)?$/.test(answer) && (await ask('Reason: '));
+    if (reason) return { decision: 'dismissed', reason };
+  }
+}
+
+/**
+ * Walks through the findings. A confirmed one is recorded at once; a rejected one leaves this result and is recorded
+ * nowhere. Those not reached stay, so quitting cannot clear a gate. `all` includes the already dismissed.
+ */
+export async function confirmFindings(
+  result: PrintedResult,
+  all: Comment[],
+  root: string,
+  signal: AbortSignal,
+): Promise<PrintedResult> {
+  const input = keyboard();
+  // The terminal itself edits the line, and turns Ctrl-C into the signal.
+  const reader = createInterface({ input, terminal: false, signal });
+  const lines = reader[Symbol.asyncIterator]();
+  const ask: Ask = async (question) => {
+    process.stderr.write(question);
+    return (await lines.next()).value?.trim();
+  };
+  const rejected = new Set<string>();
+  for (const [index, comment] of result.comments.entries()) {
+    process.stderr.write(
+      `\n${index + 1}/${result.comments.length}  ${findingText(comment, painter(process.stderr))}\n`,
+    );
+    const verdict = await askAbout(ask);
+    if (verdict === 'quit') break;
+    if (verdict === 'reject' || verdict.decision === 'dismissed') rejected.add(comment.id);
+    if (verdict === 'reject') continue;
+    await updateDecisions(root, (decisions) => decide(decisions, comment, all, verdict)).catch((error) =>
+      log(`warning: that was not recorded. ${messageOf(error)}`),
+    );
+  }
+  reader.close();
+  input.destroy();
+  log('');
+  return { ...withoutComments(result, rejected, 'rejected'), ...(signal.aborted && { status: 'interrupted' }) };
+}

@@ -1,0 +1,101 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { SEVERITIES, type Severity } from '../../reviewers/finding.ts';
+import { addConfigOptions, type ConfigFlags } from '../config.ts';
+
+export const FORMATS = ['text', 'json', 'diff', 'markdown', 'sarif', 'rdjson', 'github'] as const;
+export type Format = (typeof FORMATS)[number];
+
+/** No flag has a default here, so one that is given before a subcommand, or to a resumed review, can be told apart. */
+export interface DailyOptions extends ConfigFlags {
+  repo?: string;
+  staged?: boolean;
+  commit?: string;
+  from?: string;
+  to?: string;
+  mode?: 'diff' | 'scan';
+  scanPath?: string[];
+
+  include?: string[];
+  exclude?: string[];
+  ruleFile?: string;
+  globalRuleFile?: string;
+  background?: string;
+  preview?: boolean;
+
+  reviewer?: string;
+  reviewTimeout?: number;
+  cache?: boolean;
+
+  format?: Format;
+  output?: string;
+  failOn?: Severity;
+  fix?: boolean;
+  humanFirst?: boolean;
+  trustDecisions?: boolean;
+}
+
+/** An empty value is most often an unset shell variable, and must not pass for an absent flag. */
+function filled(value: string): string {
+  if (value.trim()) return value;
+  throw new InvalidArgumentError('It is empty.');
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, filled(value)];
+}
+
+export function wholeNumber(text: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a whole number above 0.');
+}
+
+function seconds(text: string): number {
+  if (/^\d*\.?\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a number of seconds.');
+}
+
+export function addRepo(command: Command): Command {
+  return command.option('--repo <dir>', 'repository or folder (default: the current one)', filled);
+}
+
+export function addFormat(command: Command, formats: readonly Format[] = ['text', 'json']): Command {
+  return command.addOption(new Option('--format <name>', 'what to print; unset: text').choices(formats));
+}
+
+export function addRuleFiles(command: Command): Command {
+  return command
+    .option('--rule-file <file>', "rules that come before the repository's .review.yaml", filled)
+    .option('--global-rule-file <file>', "rules that come after the repository's", filled);
+}
+
+export function addReviewer(command: Command): Command {
+  return command.option('--reviewer <name>', 'project (default), claude, baseline, or an agent of yours', filled);
+}
+
+export function addInputOptions(command: Command): Command {
+  addRepo(command.optionsGroup('What to review:'))
+    .option('--staged', 'only the staged changes')
+    .option('--commit <rev>', 'one commit, against its first parent', filled)
+    .option('--from <rev>', 'a range, from the merge base of this and --to', filled)
+    .option('--to <rev>', 'the end of the range (default: HEAD)', filled)
+    .addOption(new Option('--mode <name>', 'scan reviews whole files').choices(['diff', 'scan']))
+    .option('--scan-path <path>', 'scan only this file or folder (repeatable)', collect)
+    .option('--include <glob>', 'review only these files (repeatable)', collect)
+    .option('--exclude <glob>', 'leave out these files (repeatable)', collect)
+    .option('--preview', 'list each file with its verdict and rules; needs no model');
+  return addRuleFiles(command.optionsGroup('Rules:')).option('--background <text>', 'what the change is meant to do');
+}
+
+/** The flags that a new review and a resumed one share. */
+export function addRunOptions(command: Command): Command {
+  addFormat(command.optionsGroup('Results:'), FORMATS)
+    .option('--output <file>', 'write the result to this file', filled)
+    .addOption(new Option('--fail-on <severity>', 'exit 4 on a finding this severe or worse').choices(SEVERITIES))
+    .option('--fix', 'print the suggestions as a patch for git apply; the findings go to stderr')
+    .option('--human-first', 'confirm or reject each finding on the terminal first')
+    .option('--trust-decisions', "in CI, let the change's own dismissals count");
+  addReviewer(command.optionsGroup('Running:'))
+    .option('--review-timeout <seconds>', 'deadline of the whole review (default: none)', seconds)
+    .option('--no-cache', 'neither use nor store cached results');
+  return addConfigOptions(command, ['general', 'options', 'reviewer', 'reflection', 'claude']);
+}

@@ -1,0 +1,70 @@
+import { messageOf } from '../../common/errors.ts';
+import { plural, printable, printableJson } from '../../common/text.ts';
+import { buildFix } from '../../reviewers/daily/fix/patch.ts';
+import { formatDiff } from '../../reviewers/daily/formats/diff.ts';
+import { formatGithub } from '../../reviewers/daily/formats/github.ts';
+import { formatMarkdown } from '../../reviewers/daily/formats/markdown.ts';
+import { formatRdjson } from '../../reviewers/daily/formats/rdjson.ts';
+import { formatSarif } from '../../reviewers/daily/formats/sarif.ts';
+import { type Paint, painter } from '../../reviewers/daily/formats/terminal.ts';
+import { formatText } from '../../reviewers/daily/formats/text.ts';
+import { failureText, gateLine, placeOf, usageLine } from '../../reviewers/daily/formats/words.ts';
+import type { PrintedResult } from '../../reviewers/daily/printed.ts';
+import type { ReviewTask, TaskFile } from '../../reviewers/task/task.ts';
+import { type Destination, openDestination, STDERR, STDOUT } from './destination.ts';
+import type { DailyOptions, Format } from './options.ts';
+import { log } from './streams.ts';
+
+export interface Output {
+  /** `task` is absent if the review never began. Says why and resolves to false if something could not be written. */
+  deliver(result: PrintedResult, task?: ReviewTask): Promise<boolean>;
+}
+
+const REPORTERS: Record<Format, (result: PrintedResult, paint: Paint, files: TaskFile[]) => string> = {
+  text: formatText,
+  json: (result) => `${printableJson(result)}\n`,
+  diff: formatDiff,
+  markdown: formatMarkdown,
+  sarif: formatSarif,
+  rdjson: formatRdjson,
+  github: formatGithub,
+};
+
+/** With `--fix` the patch takes the report's place and the report goes to stderr, unless both have a place given. */
+export async function openOutput(options: DailyOptions, input?: string): Promise<Output> {
+  const { format = 'text', fix } = options;
+  const chosen = await openDestination(options.output, input);
+  const both = options.format !== undefined && chosen !== STDOUT;
+  const reportTo = fix && !both ? STDERR : chosen;
+  const readable = (format === 'text' || format === 'diff') && reportTo.stream !== undefined;
+  return {
+    async deliver(result, task) {
+      try {
+        if (task || !readable)
+          await reportTo.write(REPORTERS[format](result, painter(reportTo.stream), task?.files ?? []));
+        if (task && !readable) log(closingLines(result));
+        if (fix) await writeFix(result, task, both ? STDOUT : chosen);
+        return true;
+      } catch (error) {
+        log(`error: ${messageOf(error)}`);
+        if (result.session_id) log(`The findings are kept: review session show ${result.session_id}`);
+        return false;
+      }
+    },
+  };
+}
+
+/** For the person who sees only stderr, because the report went to a file or a program. */
+function closingLines(result: PrintedResult): string {
+  const counts = `${result.summary.split('\n')[0]} ${usageLine(result.usage)}.`;
+  return [counts, failureText(result), gateLine(result)].filter(Boolean).join('\n');
+}
+
+async function writeFix(result: PrintedResult, task: ReviewTask | undefined, to: Destination): Promise<void> {
+  if (!task) return to.write('');
+  const { patch, applied, skipped } = await buildFix(result.comments, task.snapshot);
+  // Git needs the exact bytes, and a terminal must not be given them.
+  await to.write(to.stream?.isTTY ? printable(patch.toString()) : patch);
+  for (const { comment, reason } of skipped) log(`Skipped the fix for ${placeOf(comment)} (${comment.id}): ${reason}.`);
+  log(applied.length > 0 ? `The patch holds ${plural(applied.length, 'fix', 'fixes')}.` : 'There is no fix to apply.');
+}

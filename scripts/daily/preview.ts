@@ -1,0 +1,41 @@
+import { EXIT, UsageError } from '../../common/errors.ts';
+import { plural, printableJson } from '../../common/text.ts';
+import { table } from '../../reviewers/daily/formats/terminal.ts';
+import { previewTask } from '../../reviewers/task/select.ts';
+import { openDestination } from './destination.ts';
+import type { DailyOptions } from './options.ts';
+import { configure, readInput, taskOptions } from './request.ts';
+import { log } from './streams.ts';
+
+/** Lists what a review would read. It needs no model and writes no session. */
+export async function preview(options: DailyOptions, patch?: string): Promise<number> {
+  const { format = 'text' } = options;
+  if (format !== 'text' && format !== 'json') throw new UsageError('--preview prints text or json only.');
+  const destination = await openDestination(options.output, patch);
+  const request = { ...taskOptions(options, await configure(options)), ...(await readInput(options, patch)) };
+  const { input, warnings, files: selected } = await previewTask(request);
+  const files = selected.map(({ path, oldPath, change, verdict, reason, rules }) => ({
+    path,
+    old_path: oldPath === path ? undefined : oldPath,
+    change,
+    verdict,
+    reason,
+    rules: rules.map(({ name, layer }) => ({ name, layer })),
+  }));
+  const count = (verdict: string): number => files.filter((file) => file.verdict === verdict).length;
+  const summary = `${plural(count('review'), 'file')} to review, ${count('skipped')} skipped, ${count('failed')} unreadable.`;
+  if (format === 'json') {
+    await destination.write(
+      `${printableJson({ schema_version: 1, preview: true, input, files, summary, warnings })}\n`,
+    );
+  } else {
+    for (const warning of warnings) log(`warning: ${warning}`);
+    const rows = files.map(({ verdict, path, reason, rules }) => [
+      verdict,
+      path,
+      reason ?? `rules: ${rules.map(({ name, layer }) => `${name} (${layer})`).join(', ')}`,
+    ]);
+    await destination.write(`${table(rows)}${summary}\n`);
+  }
+  return EXIT.ok;
+}

@@ -1,0 +1,123 @@
+import { Command, CommanderError } from 'commander';
+import { EXIT, exitCodeOf, messageOf } from '../../common/errors.ts';
+import { VERSION } from '../../common/package.ts';
+import { addConfigOptions } from '../config.ts';
+import {
+  addFormat,
+  addInputOptions,
+  addRepo,
+  addReviewer,
+  addRuleFiles,
+  addRunOptions,
+  wholeNumber,
+} from './options.ts';
+import { log, printJson } from './streams.ts';
+
+const EXAMPLES = `
+Examples:
+  review --model deepseek/deepseek-flash    staged, unstaged and untracked changes
+  review --commit HEAD                      the last commit
+  review --from main --fail-on high         this branch, as a gate
+  git diff | review -                       a patch on stdin
+  review --fix | git apply                  apply the suggestions
+  review --mode scan --scan-path src        whole files
+
+Exit codes: 0 complete, 1 failed, 2 bad arguments or configuration, 3 partial,
+4 a finding reached the gate, 130 interrupted.`;
+
+/** A command's work, given its flags and then its arguments. It resolves to the exit code. */
+type Handler = (options: never, ...positionals: never[]) => Promise<number>;
+
+function createProgram(finish: (code: number) => void): Command {
+  /** A command's code loads only when it runs. */
+  const runs = (command: Command, load: () => Promise<Handler>): Command =>
+    command.action(async () =>
+      finish(await (await load())(command.optsWithGlobals() as never, ...(command.processedArgs as never[]))),
+    );
+  const program = new Command('review')
+    .description('Review a change, or whole files, with a language model.')
+    .version(VERSION)
+    .argument('[patch]', 'a unified diff to review, or - for stdin')
+    .enablePositionalOptions()
+    .exitOverride()
+    // The value of an unknown flag may be a key.
+    .configureOutput({ outputError: (text) => log(text.replace(/(unknown option '[^=']*)=[\s\S]*/, "$1'").trimEnd()) });
+  runs(addRunOptions(addInputOptions(program)), async () =>
+    program.opts().preview ? (await import('./preview.ts')).preview : (await import('./review.ts')).review,
+  ).addHelpText('after', EXAMPLES);
+
+  const session = program.command('session').description('list, show or resume past reviews');
+  runs(
+    addFormat(addRepo(session.command('list', { isDefault: true }).description('list the latest reviews'))).option(
+      '--limit <n>',
+      'how many (default: 20)',
+      wholeNumber,
+    ),
+    async () => (await import('./sessions.ts')).list,
+  );
+  runs(
+    addFormat(session.command('show <id>').description("print a review's result")).option(
+      '--events',
+      'print every model call and tool result instead, as JSON Lines',
+    ),
+    async () => (await import('./sessions.ts')).show,
+  );
+  runs(
+    addRunOptions(addRepo(session.command('resume <id>').description('review what a session did not finish'))),
+    async () => (await import('./review.ts')).resume,
+  );
+
+  const rules = program.command('rules').description('explain rules, or show how they perform');
+  const ruleCommand = (usage: string, description: string): Command =>
+    addConfigOptions(addRuleFiles(addFormat(addRepo(rules.command(usage).description(description)))), []);
+  runs(
+    ruleCommand('explain <path>', 'say which rules apply to a file'),
+    async () => (await import('./rules.ts')).explain,
+  );
+  runs(ruleCommand('stats', 'show runs, findings and acceptance'), async () => (await import('./rules.ts')).stats);
+
+  const decision = (name: string, description: string): Command =>
+    addRepo(program.command(`${name} <id...>`).description(description)).option(
+      '--input <file>',
+      'look in this JSON result, as from CI, and not in your sessions',
+    );
+  runs(
+    decision('accept', 'record that a finding is right').option('--reason <text>', 'a note for the team'),
+    async () => (await import('./decide.ts')).accept,
+  );
+  runs(
+    decision('dismiss', 'keep a finding quiet until its code changes').requiredOption('--reason <text>', 'why'),
+    async () => (await import('./decide.ts')).dismiss,
+  );
+
+  const doctor = program.command('doctor').description('check git, the configuration, each model and each agent');
+  runs(
+    addConfigOptions(addReviewer(addFormat(addRepo(doctor))), ['general', 'reviewer', 'reflection', 'judge', 'claude']),
+    async () => (await import('./doctor.ts')).doctor,
+  );
+  runs(
+    addRepo(program.command('init').description('write a commented .review.yaml')),
+    async () => (await import('./init.ts')).init,
+  );
+  return program;
+}
+
+export async function main(args: string[]): Promise<number> {
+  let code: number = EXIT.ok;
+  try {
+    await createProgram((result) => {
+      code = result;
+    }).parseAsync(args, { from: 'user' });
+    return code;
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return EXIT.ok;
+    const parsing = error instanceof CommanderError;
+    if (!parsing) log(`error: ${messageOf(error)}`);
+    // The flags may not have parsed, and a program that asked for JSON still needs some.
+    if (/\0--format[\0=]json\0/.test(`\0${args.join('\0')}\0`)) {
+      const { notStarted } = await import('../../reviewers/daily/printed.ts');
+      await printJson(notStarted('failed', parsing ? 'bad arguments; see stderr' : messageOf(error))).catch(() => {});
+    }
+    return parsing ? EXIT.usage : exitCodeOf(error);
+  }
+}

@@ -1,0 +1,59 @@
+import { basename } from 'node:path';
+import { UsageError } from '../../common/errors.ts';
+import { readLimited } from '../../common/files.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { POLICY_FILE } from '../../reviewers/task/policy.ts';
+import type { TaskInput, TaskOptions } from '../../reviewers/task/request.ts';
+import { CONFIG_ONLY_KEYS } from '../config/schema.ts';
+import { type Config, loadConfig } from '../config.ts';
+import type { DailyOptions } from './options.ts';
+import { log } from './streams.ts';
+
+export async function configure(options: DailyOptions): Promise<Config> {
+  const config = await loadConfig(options);
+  for (const warning of config.warnings) log(`warning: ${warning}`);
+  return config;
+}
+
+export async function readInput(options: DailyOptions, patch: string | undefined): Promise<TaskInput> {
+  const { staged, commit, from, to, mode, scanPath } = options;
+  const forms = { '--staged': staged, '--commit': commit, '--from': from, '--mode scan': mode === 'scan' };
+  const given = Object.entries({ ...forms, 'a patch': patch !== undefined }).flatMap(([name, set]) =>
+    set ? name : [],
+  );
+  if (given.length > 1) throw new UsageError(`Give one thing to review, not ${given.join(' and ')}.`);
+  if (to && !from) throw new UsageError('--to needs --from, where the range starts.');
+  if (scanPath && mode !== 'scan') throw new UsageError('--scan-path needs --mode scan.');
+  if (commit) return { mode: 'commit', commit };
+  if (from) return { mode: 'range', from, to: to ?? 'HEAD' };
+  if (mode === 'scan') return { mode, paths: scanPath };
+  if (patch === undefined) return { mode: staged ? 'staged' : 'workspace' };
+  const [source, name] = patch === '-' ? [process.stdin, 'stdin'] : [patch, patch];
+  return { mode: 'patch', patch: await readLimited(source, LIMITS.patchBytes), name };
+}
+
+export function localeLanguage(): 'en' | 'zh' {
+  const { LC_ALL, LC_MESSAGES, LANG } = process.env;
+  const locale =
+    LC_ALL || LC_MESSAGES || LANG || (process.platform === 'win32' ? new Intl.Collator().resolvedOptions().locale : '');
+  return /^zh(?![a-z])/i.test(locale) ? 'zh' : 'en';
+}
+
+/** The policy in a config file stands for `--rule-file` if the file was named, and else for `--global-rule-file`. */
+export function taskOptions(options: DailyOptions, config: Config): TaskOptions {
+  const { repo = '.', include, exclude, background, ruleFile, globalRuleFile } = options;
+  const first = options.config !== undefined && ruleFile === undefined;
+  if (config.policy && options.config !== undefined && ruleFile && globalRuleFile) {
+    throw new UsageError(`${options.config} holds a policy, so give only one of --rule-file and --global-rule-file.`);
+  }
+  return {
+    repo,
+    include,
+    exclude,
+    background,
+    ruleFile: first ? config.policy : ruleFile,
+    globalRuleFile: globalRuleFile ?? (first ? undefined : config.policy),
+    configKeys: basename(options.config ?? '') === POLICY_FILE ? CONFIG_ONLY_KEYS : undefined,
+    language: config.language ?? localeLanguage(),
+  };
+}

@@ -1,0 +1,139 @@
+import { exitCodeOf, Interrupted, messageOf } from '../../common/errors.ts';
+import { userFolders } from '../../common/folders.ts';
+import { interruption } from '../../common/signals.ts';
+import { plural } from '../../common/text.ts';
+import { applyDecisions } from '../../reviewers/daily/decisions/match.ts';
+import { decisionsFor } from '../../reviewers/daily/decisions/store.ts';
+import { withSurroundings } from '../../reviewers/daily/decisions/surroundings.ts';
+import { markFixable } from '../../reviewers/daily/fix/patch.ts';
+import { applyGate, exitCodeFor } from '../../reviewers/daily/gate.ts';
+import { notStarted, type PrintedResult, toPrinted } from '../../reviewers/daily/printed.ts';
+import type { Reviewer } from '../../reviewers/reviewer.ts';
+import { createRouter } from '../../reviewers/routing/router.ts';
+import { sessionOutline } from '../../reviewers/session/read.ts';
+import { canResume, resumeFrom } from '../../reviewers/session/resume.ts';
+import { reviewInSession, type SessionOptions } from '../../reviewers/session/run.ts';
+import { type OpenedTask, openTask } from '../../reviewers/task/open.ts';
+import type { TaskRequest } from '../../reviewers/task/request.ts';
+import type { ReviewTask } from '../../reviewers/task/task.ts';
+import { type Config, reviewerEnvironment } from '../config.ts';
+import { confirmFindings, requireTerminal } from './human-first.ts';
+import { fromInvocation, toInvocation } from './invocation.ts';
+import type { DailyOptions } from './options.ts';
+import { type Output, openOutput } from './output.ts';
+import { startProgress } from './progress.ts';
+import { configure, readInput, taskOptions } from './request.ts';
+import { log } from './streams.ts';
+
+interface Plan {
+  options: DailyOptions;
+  config: Config;
+  request: TaskRequest;
+  /** The session to go on from. */
+  resumes?: string;
+}
+
+const CI_VARIABLES = ['CI', 'GITHUB_ACTIONS', 'GITLAB_CI', 'TF_BUILD', 'JENKINS_URL', 'TEAMCITY_VERSION'];
+
+export async function review(options: DailyOptions, patch?: string): Promise<number> {
+  return carryOut(await openOutput(options, patch), async () => {
+    const input = await readInput(options, patch);
+    const config = await configure(options);
+    return { options, config, request: { ...taskOptions(options, config), ...input } };
+  });
+}
+
+export async function resume(given: DailyOptions, id: string): Promise<number> {
+  return carryOut(await openOutput(given), async () => {
+    const { options, input, language } = fromInvocation(sessionOutline(id).start, given);
+    const config = await configure(options);
+    return {
+      options,
+      config,
+      request: { ...taskOptions(options, { ...config, language: config.language ?? language }), ...input },
+      resumes: id,
+    };
+  });
+}
+
+/** Whatever fails, a result is delivered, so that an earlier one in the same file cannot pass for this review's. */
+async function carryOut(output: Output, prepare: () => Promise<Plan>): Promise<number> {
+  let signal: AbortSignal | undefined;
+  let opened: OpenedTask | undefined;
+  try {
+    const plan = await prepare();
+    if (plan.options.humanFirst) requireTerminal();
+    signal = interruption();
+    opened = await openTask(plan.request);
+    const result = await examine(plan, opened, signal);
+    if (result.error) log(`error: ${result.error}`);
+    const delivered = await output.deliver(result, opened.task);
+    if (result.status !== 'complete' && canResume(opened.task.input)) {
+      log(`To go on from here: review session resume ${result.session_id}`);
+    }
+    return exitCodeFor(delivered ? result : { ...result, status: 'failed' });
+  } catch (thrown) {
+    // Ctrl-C also ends git, whose failure is then not the cause.
+    const error = signal?.aborted ? signal.reason : thrown;
+    log(`error: ${messageOf(error)}`);
+    await output.deliver(notStarted(error instanceof Interrupted ? 'interrupted' : 'failed', messageOf(error)));
+    return exitCodeOf(error);
+  } finally {
+    await opened?.task.snapshot.close();
+  }
+}
+
+/** Everything that can be refused is checked before a token is spent. The findings then pass through the filters. */
+async function examine(plan: Plan, opened: OpenedTask, signal: AbortSignal): Promise<PrintedResult> {
+  const { options, resumes } = plan;
+  const { task, policy, root } = opened;
+  const inCi = CI_VARIABLES.some((name) => !/^(0|false|)$/i.test(process.env[name] ?? ''));
+  const decisions = await decisionsFor(task.snapshot, root, !inCi || options.trustDecisions === true);
+  const reviewer = await reviewerFor(plan, opened);
+  const resumed = resumes === undefined ? undefined : resumeFrom(resumes, reviewer, task);
+  signal.throwIfAborted();
+
+  const invocation = toInvocation(options, task);
+  const found = await watch(reviewer, task, {
+    signal,
+    timeoutSeconds: options.reviewTimeout,
+    root,
+    invocation,
+    resumed,
+  });
+  let result = await markFixable(applyDecisions(found, decisions), task.snapshot);
+  if (options.humanFirst && !signal.aborted) result = await confirmFindings(result, found.comments, root, signal);
+  return applyGate(result, options.failOn ?? policy.min_severity);
+}
+
+async function reviewerFor({ options, config }: Plan, { task, policy }: OpenedTask): Promise<Reviewer> {
+  const { timeout, max_tokens } = policy;
+  const limits = { ...(timeout !== undefined && { timeout }), ...(max_tokens && { budget_tokens: max_tokens }) };
+  const environment = {
+    ...reviewerEnvironment(config),
+    options: { ...config.options, ...limits, ...config.overrides },
+    cacheFolder: options.cache === false ? undefined : userFolders().cache,
+    daily: true,
+  };
+  const reviewer = await createRouter({ task, policy, agents: config.agents, chosen: options.reviewer, environment });
+  await reviewer.check?.();
+  return withSurroundings(reviewer);
+}
+
+async function watch(reviewer: Reviewer, task: ReviewTask, session: SessionOptions): Promise<PrintedResult> {
+  const { mode, base, head } = task.input;
+  const commits = [base && `from ${base.slice(0, 12)}`, head && `to ${head.slice(0, 12)}`].filter(Boolean);
+  const what = `${plural(task.files.length, 'file')} (${[mode, ...commits].join(' ')})`;
+  const progress = startProgress(task.files.length);
+  try {
+    const result = await reviewInSession(reviewer, task, {
+      ...session,
+      onStart: ({ session_id }) =>
+        log(task.files.length > 0 ? `Reviewing ${what}, session ${session_id}` : 'Nothing to review.'),
+      onEvent: progress.onEvent,
+    });
+    return toPrinted(result, { session_id: result.session_id, input: task.input });
+  } finally {
+    progress.close();
+  }
+}

@@ -1,0 +1,50 @@
+import { EXIT } from '../../common/errors.ts';
+import { linesOf } from '../../common/text.ts';
+import { readDecisions } from '../../reviewers/daily/decisions/store.ts';
+import { painter, table } from '../../reviewers/daily/formats/terminal.ts';
+import { RARE_BELOW, ruleStats, STATS_DAYS } from '../../reviewers/daily/rule-stats.ts';
+import { listSessions } from '../../reviewers/session/list.ts';
+import { explainRules, openPolicy } from '../../reviewers/task/rules.ts';
+import type { DailyOptions } from './options.ts';
+import { configure, taskOptions } from './request.ts';
+import { log, print, printJson } from './streams.ts';
+
+const DAY_MS = 86_400_000;
+
+export async function explain(options: DailyOptions, path: string): Promise<number> {
+  const explanation = await explainRules(taskOptions(options, await configure(options)), path);
+  const paint = painter(process.stdout);
+  const lines = explanation.rules.flatMap(({ name, layer, applies, reason, prompt }) =>
+    applies
+      ? [paint(`${name} (${layer}) applies: ${reason}`, 'green'), ...linesOf(prompt).map((line) => paint(`  ${line}`))]
+      : [paint(`${name} (${layer}) does not apply: ${reason}`, 'dim')],
+  );
+  if (options.format === 'json') await printJson(explanation);
+  else await print(`${[paint(explanation.path, 'bold'), ...lines].join('\n')}\n`);
+  return EXIT.ok;
+}
+
+export async function stats(options: DailyOptions): Promise<number> {
+  const { root, policy } = await openPolicy(taskOptions(options, await configure(options)));
+  const since = new Date(Date.now() - STATS_DAYS * DAY_MS);
+  const sessions = listSessions({ root, since, onUnreadable: (why) => log(`warning: ${why}`) });
+  const rules = ruleStats(sessions, await readDecisions(root), policy.rules);
+  const percent = (share: number | null): string => (share === null ? '-' : `${Math.round(share * 100)}%`);
+  const rows = rules.map((rule) => [
+    rule.name,
+    ...[rule.runs, rule.fired, rule.findings, rule.accepted, rule.dismissed].map(String),
+    percent(rule.acceptance),
+    rule.owner ?? '',
+  ]);
+  const rare = rules
+    .filter((rule) => rule.rare)
+    .map(({ name, fired, runs, owner }) => ['', name, `${fired} of ${runs}`, owner ?? 'no owner']);
+  if (options.format === 'json') await printJson({ days: STATS_DAYS, rules });
+  else if (rules.length === 0) log('This repository has no rules of its own. "review init" starts a .review.yaml.');
+  else {
+    const header = ['Rule', 'Runs', 'Fired', 'Findings', 'Accepted', 'Dismissed', 'Acceptance', 'Owner'];
+    await print(`The last ${STATS_DAYS} days on this machine\n\n${table([header, ...rows])}`);
+    if (rare.length > 0) await print(`\nRules that fire in under ${percent(RARE_BELOW)} of their runs\n${table(rare)}`);
+  }
+  return EXIT.ok;
+}

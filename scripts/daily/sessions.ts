@@ -1,0 +1,81 @@
+import { EXIT, Interrupted } from '../../common/errors.ts';
+import { printable } from '../../common/text.ts';
+import { addUsage, NO_USAGE, totalTokens } from '../../models/usage.ts';
+import { painter, table } from '../../reviewers/daily/formats/terminal.ts';
+import { formatText } from '../../reviewers/daily/formats/text.ts';
+import { toPrinted } from '../../reviewers/daily/printed.ts';
+import { buildResult } from '../../reviewers/result.ts';
+import type { ReviewResult } from '../../reviewers/reviewer.ts';
+import { listSessions } from '../../reviewers/session/list.ts';
+import { sessionPath } from '../../reviewers/session/location.ts';
+import { readSession, type Session } from '../../reviewers/session/read.ts';
+import { finishedWork } from '../../reviewers/session/resume.ts';
+import { locate } from '../../reviewers/task/location.ts';
+import type { DailyOptions } from './options.ts';
+import { log, print, printJson } from './streams.ts';
+
+export async function list({ repo, format, limit = 20 }: DailyOptions & { limit?: number }): Promise<number> {
+  const root = repo && (await locate(repo)).root;
+  const sessions = listSessions({ root, limit, onUnreadable: (why) => log(`warning: ${why}`) }).map(
+    ({ start, end }) => ({
+      session_id: start.session_id,
+      time: start.time,
+      status: end?.result.status ?? 'unfinished',
+      input: start.input,
+      root: start.root,
+      findings: end?.result.comments.length,
+      usage: end?.result.usage,
+    }),
+  );
+  const rows = sessions.map(({ session_id, status, input, findings, usage, root }) => [
+    session_id,
+    status,
+    `${input.mode} ${input.head?.slice(0, 8) ?? ''}`,
+    String(findings ?? ''),
+    usage ? totalTokens(usage).toLocaleString('en-US') : '',
+    root,
+  ]);
+  if (format === 'json') await printJson(sessions);
+  else if (rows.length === 0) log('There are no sessions yet.');
+  else await print(table([['Session', 'Status', 'Input', 'Findings', 'Tokens', 'Repository'], ...rows]));
+  return EXIT.ok;
+}
+
+/** What a session that was killed, or still runs, has finished so far. */
+function soFar({ start, events }: Session): ReviewResult {
+  const items = finishedWork(events).filter((checkpoint) => checkpoint.type === 'review_item');
+  const files = [...new Map(items.map(({ file }) => [file.path, file])).values()];
+  return buildResult(
+    {
+      files: [],
+      leftOut: files,
+      warnings: [`The session has no end. It finished ${files.length} of ${start.files} files.`],
+    },
+    {
+      files: [],
+      findings: items.flatMap((item) => item.findings),
+      usage: events.reduce((sum, event) => (event.type === 'model_call' ? addUsage(sum, event.usage) : sum), NO_USAGE),
+      stoppedBy: new Interrupted(),
+    },
+  );
+}
+
+/** The result as the reviewer gave it, before any decision or gate. */
+export async function show({ format, events }: DailyOptions & { events?: boolean }, id: string): Promise<number> {
+  const session = readSession(id);
+  const { start, end } = session;
+  const result = toPrinted(end?.result ?? soFar(session), start);
+  if (events) {
+    for (const record of [start, ...session.events, ...(end ? [end] : [])]) {
+      await print(`${printable(JSON.stringify(record))}\n`);
+    }
+  } else if (format === 'json') await printJson({ ...result, dropped: end?.result.dropped ?? [] });
+  else {
+    const { mode, base, head } = start.input;
+    const facts = { Started: start.time, Repository: start.root, Input: mode, Base: base, Head: head };
+    const rows = Object.entries({ ...facts, Status: result.status, Resumes: start.resumed_from, Log: sessionPath(id) });
+    const heading = table(rows.flatMap(([name, value]) => (value ? [[name, value]] : [])));
+    await print(`${heading}\n${formatText(result, painter(process.stdout))}`);
+  }
+  return EXIT.ok;
+}
