@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { usageSchema } from '../models/usage.ts';
+import { NO_USAGE, usageSchema } from '../models/usage.ts';
 import { commentSchema, droppedSchema, fileOutcomeSchema } from '../reviewers/finding.ts';
 
 /** One review of one pull request. It may travel through a queue, so it holds no key, reference, path or command. */
@@ -52,3 +52,22 @@ export const jobOutcomeSchema = z.object({
   ),
 });
 export type JobOutcome = z.infer<typeof jobOutcomeSchema>;
+
+/** The outcome of a job that failed before it had reviewed anything. */
+export function blankOutcome({ job_id, attempt }: Job): JobOutcome {
+  const nothing = { warnings: [], files: [], comments: [], dropped: [], diffs: [] };
+  return {
+    job_id,
+    attempt,
+    status: 'failed',
+    started_at: new Date().toISOString(),
+    seconds: 0,
+    usage: NO_USAGE,
+    ...nothing,
+  };
+}
+
+/** A job whose first request a spent budget refused has not been tried, and stays pending. */
+export function wasTried({ status, usage }: JobOutcome, budgetSpent: boolean | undefined): boolean {
+  return !(budgetSpent && status === 'failed' && usage.requests === 0);
+}

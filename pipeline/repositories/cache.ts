@@ -35,16 +35,19 @@ export function createRepositories(options: RepositoryOptions): Repositories {
   const lifetime = scope(options.signal);
   const { signal } = lifetime;
   const slots = new PQueue({ concurrency: options.concurrency });
-  const views = new Map<string, Promise<View>>();
+  const views = new Map<string, { view: Promise<View>; path?: string }>();
   /** For each repository, when its latest fetch has ended, and the commits then known to be whole. */
   const turns = new Map<string, Promise<string[]>>();
   let asked = 0;
 
   async function load(repo: string, change: Change, wholeCommits: string[]): Promise<View> {
     signal.throwIfAborted();
+    const tips = [change.source_commit, change.target_commit];
+    if (!REPO_NAME.test(repo) || !tips.every((commit) => COMMIT_ID.test(commit))) {
+      throw new Unavailable('the pull request needs a repository named OWNER/NAME and two full commit ids');
+    }
     const cache = resolve(options.folder, repo.replace('/', '__'));
     const url = repositoryUrl(options.urlTemplate, repo);
-    const tips = [change.source_commit, change.target_commit];
     const cached = await readView(cache, change, signal);
     if (cached?.whole) return cached;
     try {
@@ -64,34 +67,29 @@ export function createRepositories(options: RepositoryOptions): Repositories {
     }
   }
 
-  async function open({ repo, source_commit, target_commit }: Commits, diff_base: Change['diff_base']): Promise<View> {
-    if (!REPO_NAME.test(repo) || !COMMIT_ID.test(source_commit) || !COMMIT_ID.test(target_commit)) {
-      throw new Unavailable('the pull request needs a repository named OWNER/NAME and two full commit ids');
-    }
+  /** All who ask for one view get one promise, so they go on in the order in which they asked. */
+  function open({ repo, source_commit, target_commit }: Commits, diff_base: Change['diff_base']): Promise<View> {
     const key = [repo, source_commit, target_commit, diff_base].join(' ');
     const known = views.get(key);
-    if (known) {
-      const view = await known;
-      if (existsSync(view.path)) return view;
-      // The cache is disposable, also under a worker that runs for days.
-      turns.delete(repo);
-    }
-    const priority = -asked++;
+    // The cache is disposable, also under a worker that runs for days.
+    if (known?.path && !existsSync(known.path)) turns.delete(repo);
+    else if (known) return known.view;
+
+    const [change, priority] = [{ source_commit, target_commit, diff_base }, -asked++];
     const turn = turns.get(repo) ?? Promise.resolve([]);
-    const view = turn.then((whole) =>
-      slots.add(() => load(repo, { source_commit, target_commit, diff_base }, whole), { priority }),
+    const view = turn.then((whole) => slots.add(() => load(repo, change, whole), { priority }));
+    views.set(key, { view });
+    const next = view.then(
+      ({ path, base, head, whole }) => {
+        views.set(key, { view, path });
+        return whole ? [base, head] : turn;
+      },
+      () => {
+        views.delete(key);
+        return turn;
+      },
     );
-    views.set(key, view);
-    turns.set(
-      repo,
-      view.then(
-        async ({ base, head, whole }) => (whole ? [base, head] : turn),
-        () => {
-          views.delete(key);
-          return turn;
-        },
-      ),
-    );
+    turns.set(repo, next);
     return view;
   }
 

@@ -1,0 +1,114 @@
+import { FatalError, messageOf } from '../common/errors.ts';
+import { plural } from '../common/text.ts';
+import type { Budget } from '../models/budget.ts';
+import { addUsage } from '../models/usage.ts';
+import type { ReviewEvent } from '../reviewers/events.ts';
+import type { Reviewer, ReviewResult, ReviewTask } from '../reviewers/reviewer.ts';
+import type { SessionEnd, SessionStart } from '../reviewers/session/records.ts';
+import { reviewInSession } from '../reviewers/session/run.ts';
+import { changedLines } from '../reviewers/task/hunks.ts';
+import { openTask } from '../reviewers/task/open.ts';
+import type { TaskOptions } from '../reviewers/task/request.ts';
+import { blankOutcome, type Job, type JobOutcome } from './job.ts';
+import { historyOf, type Step, seriesOf, stepsOf } from './job-history.ts';
+import { Unavailable } from './repositories/source.ts';
+import type { View } from './repositories/view.ts';
+
+/** A variant, ready to run. Its reviewer must have no result cache, or repetitions would not be independent. */
+export interface Contestant {
+  reviewer: Reviewer;
+  request: Omit<TaskOptions, 'repo' | 'language'>;
+}
+
+export interface JobControl {
+  signal: AbortSignal;
+  budget?: Budget;
+  /** Shares progress with other machines: the steps that they took, and where to report ours. */
+  journal?: { steps: Step[]; report(step: Step): void };
+}
+
+/**
+ * Reviews one pull request, going on from where the job's earlier sessions stopped. Whatever goes wrong with this job
+ * alone is its outcome. Rejects with a `FatalError` for a fault of this machine, and with the signal's reason if that
+ * cuts the review short; what was spent then counts towards the next outcome.
+ */
+export async function runJob(
+  job: Job,
+  { reviewer, request }: Contestant,
+  view: Promise<View>,
+  control: JobControl,
+): Promise<JobOutcome> {
+  const blank = blankOutcome(job);
+  try {
+    const { path: repo, base, head } = await view;
+    const { task } = await openTask({
+      ...request,
+      repo,
+      mode: 'range',
+      from: base,
+      to: head,
+      direct: true,
+      language: job.language,
+    });
+    const result = await review(job, reviewer, task, control).finally(() => task.snapshot.close());
+    if (result.status !== 'complete') control.signal.throwIfAborted();
+    const { files, comments, dropped, warnings, usage, seconds, fatal, session_id } = result;
+    return {
+      ...blank,
+      ...statusOf(result),
+      ...{ files, comments, dropped, warnings, usage, seconds, fatal, session_id, base, head },
+      diffs: task.files.map((file) => ({
+        path: file.path,
+        changed_lines: changedLines(file).length,
+        hunks: file.hunks,
+      })),
+    };
+  } catch (error) {
+    control.signal.throwIfAborted();
+    if (error instanceof FatalError) throw error;
+    return { ...blank, status: error instanceof Unavailable ? 'unavailable' : 'failed', reason: messageOf(error) };
+  }
+}
+
+/** The usage and time are those of the whole attempt, over all its sessions. */
+async function review(
+  job: Job,
+  reviewer: Reviewer,
+  task: ReviewTask,
+  { signal, budget, journal }: JobControl,
+): Promise<ReviewResult & { session_id: string; seconds: number }> {
+  signal.throwIfAborted();
+  const identity = { task: task.identity, reviewer: reviewer.identity };
+  const { usage, seconds, resumed, finished } = historyOf(job, identity, journal?.steps ?? []);
+  budget?.charge(usage);
+  if (finished) return { ...finished, usage, seconds };
+
+  let start: SessionStart;
+  const report = (event: ReviewEvent | Omit<SessionEnd, 'time'>): void => {
+    if (journal) for (const step of stepsOf(start, { ...event, time: new Date().toISOString() })) journal.report(step);
+  };
+  const began = performance.now();
+  const result = await reviewInSession(reviewer, task, {
+    ...{ signal, budget, resumed },
+    timeoutSeconds: job.timeout_seconds,
+    root: job.pr.pr_url,
+    invocation: { job_id: job.job_id, attempt: job.attempt },
+    series: seriesOf(job),
+    onStart(record) {
+      start = record;
+    },
+    onEvent: report,
+  });
+  report({ type: 'session_end', result });
+  return { ...result, usage: addUsage(usage, result.usage), seconds: seconds + (performance.now() - began) / 1000 };
+}
+
+function statusOf({ status, files, fatal }: ReviewResult): Pick<JobOutcome, 'status' | 'reason'> {
+  if (status === 'complete') return { status: 'completed' };
+  const [first, ...others] = files.filter((file) => file.status === 'failed');
+  const more = others.length > 0 ? ` (and ${plural(others.length, 'more file')})` : '';
+  return {
+    status: status === 'partial' ? 'partial' : 'failed',
+    reason: fatal ?? (first ? `${first.path}: ${first.reason}${more}` : `the review ended as ${status}`),
+  };
+}
