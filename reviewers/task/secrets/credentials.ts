@@ -1,9 +1,10 @@
 const TEMPLATE = /[._-](example|sample|template|tmpl|tpl|dist|defaults?|schema)([._-]|$)|^(example|sample|template)\./i;
+const CHART_TEMPLATE = /(^|\/)templates\/[^/]+\.ya?ml$/;
 const CODE = /\.([cm]?[jt]sx?|py|go|rs|rb|php|java|cs|md|pub)$/i;
 
 /** These exist to hold a key or a password. */
 const KEYS =
-  /(^|\/)(\.env|\.env\.local|id_(rsa|dsa|ecdsa|ed25519)([._-][^/]*)?|[._]netrc|\.pgpass|\.git-credentials|\.htpasswd|\.vault-token|\.aws\/credentials|master\.key)$|\.(p12|pfx|ppk|kdbx)$/i;
+  /(^|\/)(id_(rsa|dsa|ecdsa|ed25519)([._-][^/]*)?|[._]netrc|\.pgpass|\.git-credentials|\.htpasswd|\.vault-token|\.aws\/credentials|master\.key)$|\.(p12|pfx|ppk|kdbx)$/i;
 
 /** These often hold one, and are also committed on purpose without any. */
 const SETTINGS =
@@ -12,11 +13,12 @@ const SETTINGS =
 /** A file that no model may see. Templates, public keys and code that only has such a name are none. */
 export function isCredentialFile(path: string): boolean {
   if (!KEYS.test(path) && !SETTINGS.test(path)) return false;
+  if (CHART_TEMPLATE.test(path)) return false;
   const name = path.slice(path.lastIndexOf('/') + 1);
   return !TEMPLATE.test(name) && !CODE.test(name);
 }
 
-/** Whether committing this credential file is a mistake whatever it holds. */
+/** Whether this credential file is secret whatever it holds. */
 export function isKeyFile(path: string): boolean {
   return KEYS.test(path);
 }

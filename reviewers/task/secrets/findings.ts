@@ -18,6 +18,11 @@ const ADVICE = {
   zh: '任何能读取仓库或其历史的人都可以使用它。请将其移出版本控制，改为从环境变量或密钥管理服务读取；如果已经推送，请更换该凭据。',
 };
 
+const LOCAL_SETTINGS = {
+  en: 'Files of this name usually hold local credentials, so the next one put here will be committed. Ignore it in git and commit a .env.example.',
+  zh: '此类文件通常用于保存本地凭据，之后写入的凭据会随之被提交。请在 git 中忽略它，改为提交 .env.example。',
+};
+
 /** Here a value with no issuer's format is nearly always made up. */
 const MADE_UP =
   /(^|\/)(tests?|__tests__|spec|testdata|fixtures?|mocks?|examples?|samples?|docs?)\/|[._-](test|spec|example|sample)\b|(^|\/)test_|Tests?\.\w+$|\.mdx?$/;
@@ -70,7 +75,9 @@ export function secretFindings(
     }));
 }
 
-/** One finding for a credential file that is new or gains a secret. It quotes nothing, as any line may be secret. */
+const FILLED_SETTING = /^\s*[^\s#=]{0,99}(pass|pwd|secret|token|key|credential|_auth)\w{0,20}["']?\s*[=:]\s*["']?[^\s"'${<]/i;
+
+/** One finding for a credential file that gains a secret, or for a new .env. It quotes nothing, as any line may be secret. */
 export function credentialFindings(
   path: string,
   after: MaskedFile,
@@ -78,7 +85,11 @@ export function credentialFindings(
   language: Language,
 ): Finding[] {
   const known = new Set(before?.lines);
-  const gained = isKeyFile(path) ? after.lines.findIndex((line) => /^\s*[^\s#]/.test(line) && !known.has(line)) + 1 : 0;
+  const holdsSecret = isKeyFile(path) ? /^\s*[^\s#]/ : FILLED_SETTING;
+  const gained = after.lines.findIndex((line) => holdsSecret.test(line) && !known.has(line)) + 1;
   const line = newPlaces(after, before, () => true)[0]?.first ?? gained;
-  return line ? [{ ...finding(path, 'file', language), start_line: line, end_line: line, existing_code: '' }] : [];
+  const place = { start_line: line || 1, end_line: line || 1, existing_code: '' };
+  if (line) return [{ ...finding(path, 'file', language), ...place }];
+  if (before || after.lines.length === 0 || !/(^|\/)\.env(\.local)?$/.test(path)) return [];
+  return [{ ...finding(path, 'file', language), ...place, severity: 'low', content: LOCAL_SETTINGS[language] }];
 }

@@ -1,14 +1,14 @@
 import type { Span } from './span.ts';
 
 const BEGIN = /-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}|^Private-Lines: \d+/gm;
-const END = /-{4,5} ?(END|BEGIN) /g;
+const END = /-{4,5} ?(END|BEGIN) |Private-(MAC|Lines): /;
 
 const PIECE = /[^\n]+/g;
 /** Key material with only quotes, comment marks and the like around it. */
-const ALONE = /^[\s"'`#*>+-]{0,200}?(?:\/\/ |[bru]")?([\w+/=][\w+/=.-]*)[\s"'`,;+.)]*$/d;
+const ALONE = /^[\s"'`#*>+-]{0,80}?(?:\/\/ |[bru]")?([\w+/=][\w+/=.-]{0,200})[\s"'`,;+.)\\]{0,20}$/d;
 /** Key material inside code, such as a call that appends it to a string. */
-const INSIDE = /[A-Za-z0-9+/]{40,}=*|(?<=["' ])[A-Za-z0-9+/]+=+(?=["' ]|$)/g;
-const FILLER = /^[\s"'`,;+.)#*/>]*$|(Proc-Type|DEK-Info|Version|Comment): |^[\s\w.]*[(=][\s"']*$/;
+const INSIDE = /[A-Za-z0-9+/]{40,}=*|(?<=["' ])[A-Za-z0-9+/]{2,39}={1,2}(?=["' ]|$)/g;
+const FILLER = /^[\s"'`,;+.)#*/>\\]*$|(Proc-Type|DEK-Info|Version|Comment): |^[\s\w.+]*[(=][\s"']*$/;
 const LONGEST_KEY = 20_000;
 
 function span(start: number, length: number, sure: boolean): Span {

@@ -14,7 +14,7 @@ const FORMATS = [
   /pypi-AgE[\w-]{40,}|dckr_pat_[\w-]{20,}|hv[sb]\.[\w-]{40,}|dapi[0-9a-f]{32}|ATATT3[\w=-]{40,}/,
   /SG\.[\w-]{20,24}\.[\w-]{39,}/, // SendGrid
   /AGE-SECRET-KEY-1[A-Z0-9]{50,}/,
-  /eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,}/, // a signed JSON Web Token
+  /eyJ[\w-]{8,500}\.eyJ[\w-]{4,}\.[\w-]{8,}/, // a signed JSON Web Token
   /LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW)[A-Za-z0-9+/=]+/, // PEM in base64
 ];
 
