@@ -49,9 +49,9 @@ function stage(name: string, description: string, load: Load<(stage: Stage) => P
 }
 
 program.commandsGroup('Run a benchmark:');
-// PENDING stage('all', 'run the four stages below', () => import('./lab/all.ts'));
+stage('all', 'run the four stages below', () => import('./lab/all.ts'));
 stage('prepare', 'choose pull requests and freeze their references', () => import('./stages/prepare.ts'));
-// PENDING stage('review', 'run the reviewers, or resume them', () => import('./stages/review.ts'));
+stage('review', 'run the reviewers, or resume them', () => import('./stages/review.ts'));
 stage('score', 'judge comments against references', () => import('./stages/score.ts'));
 stage('report', 'write the reports of a score', () => import('./stages/report.ts'));
 bind(

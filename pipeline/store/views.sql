@@ -52,15 +52,20 @@ CREATE VIEW scores AS
 SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY rowid DESC) = 1 AS latest FROM stored.scores;
 
 CREATE VIEW verdicts AS
-SELECT v.*, j.reviewer, j.pr_url, j.repetition, c.dropped_by, r.positive, c.content AS comment, r.content AS reference
+SELECT v.*, s.latest, j.reviewer, j.pr_url, j.repetition, c.dropped_by, r.positive,
+  c.content AS comment, r.content AS reference
 FROM stored.verdicts v
+JOIN scores s USING (run_id, score_id)
 JOIN stored.comments c USING (run_id, comment_id)
 JOIN stored.jobs j USING (run_id, job_id)
 JOIN stored.refs r USING (run_id, ref_id);
 
 CREATE VIEW matches AS
-SELECT m.*, c.job_id, j.reviewer, j.pr_url, j.repetition
-FROM stored.matches m JOIN stored.comments c USING (run_id, comment_id) JOIN stored.jobs j USING (run_id, job_id);
+SELECT m.*, s.latest, c.job_id, j.reviewer, j.pr_url, j.repetition
+FROM stored.matches m
+JOIN scores s USING (run_id, score_id)
+JOIN stored.comments c USING (run_id, comment_id)
+JOIN stored.jobs j USING (run_id, job_id);
 
 -- Each job as a score saw it. `credited` counts comments that earned credit; one to one, it equals `matched`.
 CREATE VIEW job_scores AS

@@ -83,10 +83,6 @@ export function addJobOptions(command: Command): Command {
   return command
     .option('--reviewer <name>', 'project, claude, baseline, both or an agent (repeatable; default: both)', collect)
     .option('--variants <file>', 'YAML file that names reviewers')
-    .option('--rule-file <file>', 'rules for every reviewer that has none of its own')
-    .option('--global-rule-file <file>', "rules beneath each repository's own")
-    .option('--include <glob>', 'review only these files (repeatable)', collect)
-    .option('--exclude <glob>', 'leave out these files (repeatable)', collect)
     .option('--repo-url <template>', 'where to fetch from (default: https://github.com/{owner}/{name}.git)')
     .option('--repository-concurrency <n>', 'repositories fetched at once', integer(1), 4)
     .option('--job-concurrency <n>', 'jobs run at once', integer(1), 4);
@@ -123,6 +119,10 @@ export function addStageOptions(command: Command): Command {
       (text) => amount(text) || DEFAULT_REVIEW_SECONDS,
       DEFAULT_REVIEW_SECONDS,
     )
+    .option('--rule-file <file>', 'rules for every reviewer that has none of its own')
+    .option('--global-rule-file <file>', "rules beneath each repository's own")
+    .option('--include <glob>', 'review only these files (repeatable)', collect)
+    .option('--exclude <glob>', 'leave out these files (repeatable)', collect)
     .option('--queue <url>', 'send jobs to workers through this Valkey or Redis server')
     .option('--dry-run', 'print the job count and the estimate, then stop')
     .option('--yes', 'start a run of any estimated size')

@@ -1,6 +1,9 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { readData } from '../../common/data-file.ts';
 import { UsageError } from '../../common/errors.ts';
-import type { Identity } from '../../common/identity.ts';
+import { digest, type Identity } from '../../common/identity.ts';
+import { packagePath } from '../../common/package.ts';
 import { NAME, NAME_RULE } from '../../pipeline/folders.ts';
 import { IMPORTED, type RunState } from '../../pipeline/state.ts';
 import { readVariants, type VariantSpec } from '../../pipeline/variants.ts';
@@ -62,6 +65,12 @@ export async function chooseVariants(settings: Settings, state?: RunState): Prom
   return chosen;
 }
 
+function checklistsHash(): string {
+  const folder = packagePath('reviewers', 'task', 'checklists');
+  const text = (name: string): string => readFileSync(join(folder, name), 'utf8').replaceAll('\r\n', '\n');
+  return digest(Object.fromEntries(readdirSync(folder).map((name) => [name, text(name)])), 12);
+}
+
 /** Calls no model. Rule files are read here, once, so an edit during a run cannot change its later jobs. */
 export async function buildVariant({ options, config }: Settings, variant: VariantSpec): Promise<Variant> {
   const read = async (path?: string): Promise<Policy | undefined> => (path ? readData(policySchema, path) : undefined);
@@ -78,7 +87,7 @@ export async function buildVariant({ options, config }: Settings, variant: Varia
     identity: {
       ...reviewer.identity,
       language,
-      rules: { include, exclude, rule_file: ruleFile, global: globalRuleFile },
+      rules: { include, exclude, rule_file: ruleFile, global: globalRuleFile, built_in: checklistsHash() },
     },
   };
 }

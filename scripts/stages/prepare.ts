@@ -56,7 +56,7 @@ async function markUnavailable(stage: Stage, plan: Plan, prs: PullRequest[]): Pr
 }
 
 export async function draft(stage: Stage): Promise<Draft> {
-  const { options, store } = stage;
+  const { store } = stage;
   if (store.exists()) return { state: await readState(store), save: async () => {} };
   // The names are about to be saved, so a misspelt one is refused now.
   await chooseVariants(stage);
