@@ -1,6 +1,7 @@
 import { munkres } from 'munkres';
+import { groupBy } from '../common/collections.ts';
 import type { Pair } from './cases.ts';
-import { byText, groupBy } from './lists.ts';
+import { byText } from './lists.ts';
 import type { Protocol, ScoredComment } from './run.ts';
 
 function byContent(a: ScoredComment, b: ScoredComment): number {

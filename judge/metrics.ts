@@ -15,7 +15,14 @@ export function add(a: Counts, b: Counts, times = 1): Counts {
 }
 
 export function total(parts: Counts[]): Counts {
-  return parts.reduce((sum, part) => add(sum, part), NO_COUNTS);
+  let [matched, credited, generated, references] = [0, 0, 0, 0];
+  for (const part of parts) {
+    matched += part.matched;
+    credited += part.credited;
+    generated += part.generated;
+    references += part.references;
+  }
+  return { matched, credited, generated, references };
 }
 
 /** A job's counts as it was scored, or for another choice of pairs and number of comments. */

@@ -1,8 +1,9 @@
+import { groupBy } from '../common/collections.ts';
 import { addUsage, NO_USAGE } from '../models/usage.ts';
 import { type Asking, askAll } from './ask.ts';
 import { candidates, casesOf, isOpen, isYes, type Pair, type Reviews } from './cases.ts';
 import { type Answer, asUsed } from './judge.ts';
-import { count, groupBy } from './lists.ts';
+import { count } from './lists.ts';
 import { match } from './matching.ts';
 import type { Match, Protocol, Score, Verdict } from './run.ts';
 

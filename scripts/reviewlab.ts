@@ -103,12 +103,12 @@ bind(
     .description('copy them out to edit'),
   () => import('./lab/prompts.ts'),
 );
-// PENDING bind(
-// PENDING   addConfigOptions(addJudgeOptions(addFormat(add('judge-check [pairs]', 'measure a judge on labelled pairs'))), [
-// PENDING     'judge',
-// PENDING   ]),
-// PENDING   () => import('./lab/judge-check.ts'),
-// PENDING );
+bind(
+  addConfigOptions(addJudgeOptions(addFormat(add('judge-check [pairs]', 'measure a judge on labelled pairs'))), [
+    'judge',
+  ]),
+  () => import('./lab/judge-check.ts'),
+);
 bind(
   addFormat(add('agreement <first> <second>', 'compare two scores of one run')).requiredOption(
     '--run-id <id>',

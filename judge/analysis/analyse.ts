@@ -1,5 +1,5 @@
+import { groupBy } from '../../common/collections.ts';
 import { casesOf } from '../cases.ts';
-import { groupBy } from '../lists.ts';
 import type { ScoredRun } from '../run.ts';
 import { breakdownRows, diffSizes } from './breakdowns.ts';
 import { caveatsOf, gapsOf } from './notes.ts';

@@ -1,5 +1,6 @@
+import { groupBy } from '../../common/collections.ts';
 import type { Case } from '../cases.ts';
-import { count, groupBy, sortedGroups, sum } from '../lists.ts';
+import { count, sortedGroups, sum } from '../lists.ts';
 import { countsOf, ratio, tally } from '../metrics.ts';
 import type { ScoredRun } from '../run.ts';
 import type { BreakdownRow } from './types.ts';

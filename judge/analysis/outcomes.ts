@@ -1,7 +1,8 @@
+import { groupBy } from '../../common/collections.ts';
 import type { Reference } from '../../dataset/dataset.ts';
 import { isPlaced } from '../../reviewers/finding.ts';
 import { type Case, candidates, isOpen, isYes, type Pair } from '../cases.ts';
-import { count, groupBy } from '../lists.ts';
+import { count } from '../lists.ts';
 import { ratio } from '../metrics.ts';
 import type { Score, ScoredRun } from '../run.ts';
 import { CAUSES, type Cause, type CauseRow, type CommentOutcome, type ReferenceOutcome } from './types.ts';

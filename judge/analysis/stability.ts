@@ -1,5 +1,6 @@
+import { groupBy } from '../../common/collections.ts';
 import type { Case } from '../cases.ts';
-import { count, groupBy, mean, sum } from '../lists.ts';
+import { count, mean, sum } from '../lists.ts';
 import { countsOf, ratio, tally } from '../metrics.ts';
 import { METRICS, type Stability } from './types.ts';
 

@@ -1,6 +1,7 @@
+import { groupBy } from '../../common/collections.ts';
 import { isPlaced } from '../../reviewers/finding.ts';
 import type { Case } from '../cases.ts';
-import { count, groupBy } from '../lists.ts';
+import { count } from '../lists.ts';
 import type { ScoredComment } from '../run.ts';
 import type { WidthRow } from './types.ts';
 

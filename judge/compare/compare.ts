@@ -1,3 +1,4 @@
+import { groupBy } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
 import { differences, type Identity } from '../../common/identity.ts';
 import type { Reference } from '../../dataset/dataset.ts';
@@ -6,7 +7,7 @@ import { foundIn } from '../analysis/stability.ts';
 import { costOf, jobRow } from '../analysis/summary.ts';
 import type { Counts, JobRow } from '../analysis/types.ts';
 import { type Case, casesOf } from '../cases.ts';
-import { count, groupBy, sum } from '../lists.ts';
+import { count, sum } from '../lists.ts';
 import { add, eachMetric, NO_COUNTS, ratio, tally, total } from '../metrics.ts';
 import { clustersOf } from '../statistics/jackknife.ts';
 import { conclude, type Difference, type Paired, pairedTest } from '../statistics/paired.ts';

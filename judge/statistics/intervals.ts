@@ -16,12 +16,16 @@ function uncertainty(rows: Observation[], estimator: Estimator): Uncertainty {
     const bearing = clusters.filter(({ counts }) => denominator(counts, metric) > 0);
     const error = standardError(bearing.map((cluster) => estimator(metric, cluster)));
     if (estimate === null || error === null) return null;
-    // At 0 or 1 all clusters agree and the jackknife sees no spread, so the exact binomial bound stands in.
-    const margin =
-      estimate === 0 || estimate === 1
-        ? 1 - (ALPHA / 2) ** (repetitions / denominator(total(rows), metric))
-        : tQuantile(1 - ALPHA / 2, bearing.length) * error;
-    return { low: Math.max(0, estimate - margin), high: Math.min(1, estimate + margin) };
+    if (estimate === 0 || estimate === 1) {
+      // All clusters agree and the jackknife sees no spread, so the exact binomial bound stands in.
+      const bound = (ALPHA / 2) ** (repetitions / denominator(total(rows), metric));
+      return estimate === 0 ? { low: 0, high: 1 - bound } : { low: bound, high: 1 };
+    }
+    if (error === 0) return { low: estimate, high: estimate };
+    // On the scale of log odds the interval stays within 0 and 1, and follows the skew of a low rate.
+    const factor = Math.exp((tQuantile(1 - ALPHA / 2, bearing.length) * error) / (estimate * (1 - estimate)));
+    const against = (1 - estimate) / estimate;
+    return { low: 1 / (1 + against * factor), high: 1 / (1 + against / factor) };
   }
 
   return { ...clustering, intervals: eachMetric(interval) };

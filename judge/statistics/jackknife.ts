@@ -22,7 +22,10 @@ export function clustersOf<Row extends Pick<Observation, 'repo' | 'pr_url'>>(
   return { cluster_by: byRepository ? 'repository' : 'pr', clusters: groups.length, groups };
 }
 
-/** From the estimates that each leave one cluster out. Null if there are fewer than two, or one is undefined. */
+/**
+ * From the estimates that each leave one cluster out. Null if there are fewer than two, or one is undefined.
+ * The textbook factor (n - 1) / n is left out: with it, intervals over a few unequal clusters cover too little.
+ */
 export function standardError(estimates: (number | null)[]): number | null {
   const n = estimates.length;
   if (n < 2) return null;
@@ -32,7 +35,7 @@ export function standardError(estimates: (number | null)[]): number | null {
     mean += estimate / n;
   }
   for (const estimate of estimates as number[]) squares += (estimate - mean) ** 2;
-  const error = Math.sqrt(((n - 1) / n) * squares);
+  const error = Math.sqrt(squares);
   // Equal estimates differ by rounding alone.
   return error < 1e-12 ? 0 : error;
 }

@@ -1,15 +1,15 @@
 import { uniformFloat32 } from 'pure-rand/distribution/uniformFloat32';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import type { Counts, Metric } from '../analysis/types.ts';
-import { add, denominator, difference, NO_COUNTS, rate, total } from '../metrics.ts';
+import { add, denominator, difference, rate, total } from '../metrics.ts';
 import { ALPHA, standardError, tQuantile } from './jackknife.ts';
 
 /** One cluster's counts under the first and the second reviewer, on the same scale. */
 export type Paired = readonly [Counts, Counts];
 
 /** With up to this many clusters that differ, every permutation is tried. Beyond it, a seeded sample. */
-const EXACT_UP_TO = 14;
-const SAMPLED = 9999;
+const EXACT_UP_TO = 13;
+const SAMPLED = 4999;
 const POWER = 0.8;
 
 export interface Test {
@@ -34,17 +34,13 @@ export interface Difference {
 }
 
 /** The difference with its jackknife standard error, after swapping the two reviewers in some clusters. */
-function estimate(clusters: Paired[], metric: Metric, swapped: (0 | 1)[]): Pick<Test, 'difference' | 'error'> {
-  const side = (index: number, which: 0 | 1): Counts =>
-    (clusters[index] as Paired)[which === (swapped[index] ?? 0) ? 0 : 1];
-  const first = total(clusters.map((_, index) => side(index, 0)));
-  const second = total(clusters.map((_, index) => side(index, 1)));
-  const without = (a: Counts, b: Counts): number | null =>
-    difference(rate(add(first, a, -1), metric), rate(add(second, b, -1), metric));
-  return {
-    difference: without(NO_COUNTS, NO_COUNTS),
-    error: standardError(clusters.map((_, index) => without(side(index, 0), side(index, 1)))),
-  };
+function estimate(clusters: Paired[], metric: Metric, swaps: boolean[]): Pick<Test, 'difference' | 'error'> {
+  const sides = clusters.map((pair, index): Paired => (swaps[index] ? [pair[1], pair[0]] : pair));
+  const [first, second] = [total(sides.map((pair) => pair[0])), total(sides.map((pair) => pair[1]))];
+  const leftOut = sides.map((pair) =>
+    difference(rate(add(first, pair[0], -1), metric), rate(add(second, pair[1], -1), metric)),
+  );
+  return { difference: difference(rate(first, metric), rate(second, metric)), error: standardError(leftOut) };
 }
 
 /** A permutation that leaves the rate undefined counts against the observed difference. */
@@ -54,16 +50,16 @@ function studentized({ difference, error }: Pick<Test, 'difference' | 'error'>):
 }
 
 /** Which of the first `count` clusters to swap. The first permutation swaps none. */
-function* permutations(count: number): Iterable<(0 | 1)[]> {
-  const swaps: (0 | 1)[] = new Array(count).fill(0);
+function* permutations(count: number): Iterable<boolean[]> {
+  const swaps = new Array<boolean>(count).fill(false);
   if (count <= EXACT_UP_TO) {
     // Swapping all clusters only changes the sign, so one of them stays put.
-    for (let bits = 0; bits < 2 ** (count - 1); bits++) yield swaps.map((_, index) => ((bits >> index) & 1) as 0 | 1);
+    for (let bits = 0; bits < 2 ** (count - 1); bits++) yield swaps.map((_, index) => ((bits >> index) & 1) === 1);
     return;
   }
   const random = xoroshiro128plus(42);
   yield swaps;
-  for (let drawn = 0; drawn < SAMPLED; drawn++) yield swaps.map(() => (uniformFloat32(random) < 0.5 ? 0 : 1));
+  for (let drawn = 0; drawn < SAMPLED; drawn++) yield swaps.map(() => uniformFloat32(random) < 0.5);
 }
 
 /**

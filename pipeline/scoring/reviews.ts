@@ -1,5 +1,6 @@
+import { groupBy } from '../../common/collections.ts';
 import type { Reviews } from '../../judge/cases.ts';
-import { groupBy, sum } from '../../judge/lists.ts';
+import { sum } from '../../judge/lists.ts';
 import type { ScoredComment, ScoredJob } from '../../judge/run.ts';
 import { addUsage, type Usage } from '../../models/usage.ts';
 import type { Rows } from '../store/rows.ts';

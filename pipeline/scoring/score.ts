@@ -1,10 +1,16 @@
+import { join } from 'node:path';
 import { UsageError } from '../../common/errors.ts';
 import type { Asking } from '../../judge/ask.ts';
 import { type Rules, type Scoring, scoreReviews } from '../../judge/score.ts';
-import { NAME, NAME_RULE } from '../folders.ts';
+import { NAME, NAME_RULE, workFolders } from '../folders.ts';
 import type { RunStore } from '../store/store.ts';
 import { LATEST_SCORE, selectScores } from './load.ts';
 import { LATEST, selectReviews } from './reviews.ts';
+
+/** Verdicts were paid for and may differ when asked again, so they are kept with the results and not in `.cache/`. */
+export function verdictFolder(workDir: string): string {
+  return join(workFolders(workDir).state, 'verdicts');
+}
 
 /** The id to score under, and whether it is taken: the one asked for, or else score-1, score-2 and so on. */
 export async function chooseScoreId(

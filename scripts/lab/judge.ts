@@ -1,11 +1,10 @@
-import { join } from 'node:path';
 import type { Asking } from '../../judge/ask.ts';
 import { openVerdictCache } from '../../judge/cache.ts';
 import { lexicalJudge } from '../../judge/lexical.ts';
 import { createModelJudge } from '../../judge/model-judge.ts';
 import type { Protocol } from '../../judge/run.ts';
 import { createModel } from '../../models/client.ts';
-import { workFolders } from '../../pipeline/folders.ts';
+import { verdictFolder } from '../../pipeline/scoring/score.ts';
 import { requireRole } from '../config.ts';
 import type { Lab } from './context.ts';
 import type { LabOptions } from './options.ts';
@@ -18,7 +17,6 @@ export function askingFor({ options, config, signal }: Lab<JudgeOptions>, protoc
   const common = { concurrency: options.judgeConcurrency, signal };
   if (options.judge === 'lexical') return { ...common, judge: lexicalJudge };
   const judge = createModelJudge(createModel(requireRole(config, 'judge')), protocol);
-  // Verdicts were paid for and may differ when asked again, so they are results, not disposable like `.cache/`.
-  const cache = openVerdictCache(join(workFolders(options.workDir).state, 'verdicts'), judge.identity);
+  const cache = openVerdictCache(verdictFolder(options.workDir), judge.identity);
   return { ...common, judge, cache, progress: (total) => startProgress('Verdicts', total) };
 }
