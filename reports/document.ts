@@ -29,8 +29,8 @@ export interface Section {
 
 export interface Report {
   title: string;
-  /** Why the result is incomplete. It comes before everything else. */
-  incomplete?: string;
+  /** Why the result is incomplete, if it is. They come before everything else. */
+  gaps: string[];
   summary: string;
   /** What a reader must know before any number. */
   caveats: string[];

@@ -13,7 +13,7 @@ const numbers = (options: Intl.NumberFormatOptions): ((value: Figure) => string 
 
 export const count = numbers({ maximumFractionDigits: 0 });
 export const decimal = numbers({ maximumFractionDigits: 1 });
-export const dollars = numbers({ style: 'currency', currency: 'USD', maximumFractionDigits: 4 });
+export const dollars = known((usd) => `$${usd.toFixed(usd < 1 ? 4 : 2)}`);
 export const percent = known((rate) => `${(rate * 100).toFixed(1)}%`);
 /** A difference of two rates, in percentage points. */
 export const points = known((change) => `${change > 0 ? '+' : ''}${(change * 100).toFixed(1)}`);
@@ -39,7 +39,9 @@ type RateRow = Rates & { intervals?: Record<Metric, Interval | null> };
 function rate(row: RateRow, metric: Metric): string | undefined {
   const interval = row.intervals?.[metric];
   const value = percent(row[metric]);
-  if (!value || !interval) return value;
+  // A headline rate, which has intervals, keeps its column even when it has nothing to divide by.
+  if (!value) return row.intervals && 'n/a';
+  if (!interval) return value;
   return `${value} (${(interval.low * 100).toFixed(1)}–${(interval.high * 100).toFixed(1)})`;
 }
 

@@ -28,12 +28,16 @@ function render(block: Block): string {
   }
 }
 
+function list(items: string[]): string {
+  return items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
+}
+
 export function renderMarkdown(report: Report): string {
   const parts = [
     `# ${escapeMarkdown(report.title)}`,
-    ...(report.incomplete ? [`> **Incomplete.** ${escapeMarkdown(report.incomplete)}`] : []),
+    ...(report.gaps.length > 0 ? [`**This result is incomplete.**\n${list(report.gaps)}`] : []),
     escapeMarkdown(report.summary),
-    report.caveats.map((caveat) => `- ${escapeMarkdown(caveat)}`).join('\n'),
+    list(report.caveats),
     ...report.sections.flatMap(({ title, blocks }) => [`## ${escapeMarkdown(title)}`, ...blocks.map(render)]),
   ];
   return `${parts.join('\n\n')}\n`;

@@ -57,7 +57,7 @@ export function buildReport(run: ScoredRun, analysis: Analysis): Report {
   };
   return {
     title: `Run ${run.run_id}: ${protocol === 'one-to-one' ? 'one-to-one matching' : 'file coverage'}`,
-    incomplete: analysis.complete ? undefined : analysis.gaps.join(' '),
+    gaps: analysis.gaps,
     summary: [
       `${plural(prs.length, 'pull request')}${skipped ? ` (${skipped} more skipped)` : ''}`,
       plural(new Set(prs.map((pr) => pr.repo)).size, 'repository', 'repositories'),

@@ -20,7 +20,7 @@ export function renderTerminal(report: Report, run: ScoredRun, analysis: Analysi
   const unfinished = unfinishedTable(run, analysis);
   const more = unfinished.rows.length - MOST_UNFINISHED;
   return [
-    report.incomplete && `INCOMPLETE. ${oneLine(report.incomplete)}`,
+    report.gaps.length > 0 && ['This result is incomplete.', ...report.gaps.map(oneLine)].join('\n  '),
     `${oneLine(report.title)}\n${oneLine(report.summary)}`,
     renderTable(headlineTable(analysis)),
     perPr.columns.length > 1 && renderTable(perPr),

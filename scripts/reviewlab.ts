@@ -89,10 +89,10 @@ bind(
     .addOption(choice('--format <format>', 'what to write', ['parquet', 'csv']).default('parquet')),
   () => import('./lab/export.ts'),
 );
-// PENDING bind(
-// PENDING   add('notebook', 'open the notebooks').option('--run-id <id>', 'run to show (default: the latest)'),
-// PENDING   () => import('./lab/notebook.ts'),
-// PENDING );
+bind(
+  add('notebook', 'open the notebooks').option('--run-id <id>', 'run to show (default: the latest)'),
+  () => import('./lab/notebook.ts'),
+);
 
 program.commandsGroup('Tune and check:');
 bind(

@@ -30,19 +30,11 @@ function chart({ name, title }: Frame, values: object[], spec: object): Chart {
   return { kind: 'chart', name, title, spec: { title, width: WIDTH, data: { values }, ...spec } as TopLevelSpec };
 }
 
-function rateAxis(title: string | null, field = 'value'): object {
-  const axis = { format: '.1~%', tickCount: 5 };
-  return { field, type: 'quantitative', title, axis, scale: { domainMin: 0, nice: 5 } };
-}
-
-/** Vega cannot draw a scale from 0 to 0, so rates that are all zero get the whole range. */
-function valueAxis(title: string | null, points: Point[]): object {
+function rateAxis(title: string | null, points: Point[]): object {
+  // Vega cannot draw a scale from 0 to 0, so rates that are all zero get the whole range.
   const flat = points.every((point) => !point.value && !point.high);
-  return { ...rateAxis(title), ...(flat && { scale: { domain: [0, 1] } }) };
-}
-
-function rows(field: string, domain: string[], axis: object = {}): object {
-  return { field, type: 'nominal', title: null, scale: { domain }, axis };
+  const scale = flat ? { domain: [0, 1] } : { zero: true, nice: 5 };
+  return { field: 'value', type: 'quantitative', title, axis: { format: '.1~%', tickCount: 5 }, scale };
 }
 
 function byReviewer({ reviewers }: Frame, points: Point[], range: string[]): object {
@@ -84,8 +76,9 @@ export function dotPlot(
   points: (Point & { group: string; label?: string })[],
 ): Chart {
   const reviewers = distinct(points.map((point) => point.reviewer));
+  const groups = distinct(points.map((point) => point.group));
   const labelled = points.some((point) => point.label);
-  const step = labelled ? 22 * reviewers.length + 22 : Math.max(24, 4 * reviewers.length + 14);
+  const step = labelled ? 22 * reviewers.length + 22 : Math.max(24, 5 * reviewers.length + 16);
   const values = points
     .filter((point) => point.value !== null)
     .map((point) => ({ ...point, end: point.high ?? point.value }));
@@ -103,16 +96,19 @@ export function dotPlot(
     encoding: { x: { field: 'end' }, text: { field: 'label' }, opacity: focused(1) },
   };
   return chart(frame, values, {
-    height: { step, for: 'position' },
+    height: step * groups.length,
     encoding: {
-      x: valueAxis(axis, points),
+      x: rateAxis(axis, points),
       y: {
-        ...rows('group', [], { grid: true, tickBand: 'extent' }),
-        scale: { type: 'band', domain: distinct(points.map((point) => point.group)), paddingInner: 0, paddingOuter: 0 },
+        field: 'group',
+        type: 'nominal',
+        title: null,
+        axis: { grid: true, tickBand: 'extent' },
+        scale: { type: 'band', domain: groups, paddingInner: 0, paddingOuter: 0 },
       },
       yOffset: { field: 'reviewer', type: 'nominal', scale: { domain: reviewers, type: 'point', padding: 1 } },
     },
-    layer: [markers(frame, points, labelled ? 100 : 64), ...(labelled ? [interval, label] : [])],
+    layer: [markers(frame, points, labelled ? 110 : 80), ...(labelled ? [interval, label] : [])],
   });
 }
 
@@ -122,16 +118,17 @@ export function shares(
   parts: Outcome[],
   counts: { reviewer: string; key: string; count: number }[],
 ): Chart {
+  const reviewers = frame.reviewers.filter((name) => counts.some((row) => row.reviewer === name));
   const present = parts.filter((part) => counts.some((row) => row.key === part.key && row.count > 0));
   const values = present.flatMap(({ key, label }, order) =>
     counts.filter((row) => row.key === key).map((row) => ({ ...row, label, order, detail: `${label}: ${row.count}` })),
   );
   return chart(frame, values, {
-    height: { step: 30 },
+    height: 32 * reviewers.length,
     mark: { type: 'bar', height: { band: 0.8 } },
     encoding: {
       x: { field: 'count', type: 'quantitative', stack: 'normalize', title: null, axis: { tickCount: 5 } },
-      y: rows('reviewer', distinct(counts.map((row) => row.reviewer))),
+      y: { field: 'reviewer', type: 'nominal', title: null, scale: { domain: reviewers } },
       order: { field: 'order' },
       color: {
         field: 'label',
@@ -144,10 +141,11 @@ export function shares(
   });
 }
 
-/** `rate` is a share, `steps` a few whole numbers, and anything else a d3 number format. */
+/** A horizontal axis. `format` is a d3 number format, and `ticks` replaces the automatic ones. */
 export interface Across {
   title: string;
   format: string;
+  ticks?: number[];
 }
 
 /** A rate against another figure. Each reviewer's points are joined in the order given. */
@@ -156,10 +154,14 @@ export function plot(frame: Frame, across: Across, axis: string, points: (Point 
     .filter((point) => point.x !== null && point.value !== null)
     .map((point, order) => ({ ...point, order }));
   const color = byReviewer(frame, points, PALETTE);
+  const { title, format, ticks } = across;
   const x = {
-    rate: rateAxis(across.title, 'x'),
-    steps: { field: 'x', type: 'ordinal', title: across.title, axis: { labelAngle: 0 } },
-  }[across.format] ?? { ...rateAxis(across.title, 'x'), axis: { format: across.format, tickCount: 5 } };
+    field: 'x',
+    type: 'quantitative',
+    title,
+    axis: { format, tickCount: 5, values: ticks },
+    scale: ticks ? { zero: false, nice: false, padding: 24 } : { zero: true, nice: 5 },
+  };
   const line = { mark: 'line', encoding: { color, order: { field: 'order' }, opacity: focused(0.8) } };
   const interval = {
     mark: { type: 'rule', strokeWidth: 3, strokeCap: 'round' },
@@ -167,7 +169,7 @@ export function plot(frame: Frame, across: Across, axis: string, points: (Point 
   };
   return chart(frame, values, {
     height: 240,
-    encoding: { x, y: valueAxis(axis, points) },
+    encoding: { x, y: rateAxis(axis, points) },
     layer: [
       markers(frame, points, values.length > 12 * frame.reviewers.length ? 24 : 80),
       line,

@@ -90,7 +90,7 @@ export function jobView(pr: ExploredPr, job: ExploredJob, cases: Case[]): HTMLEl
     '',
     element('h3', '', pr.name),
     element('p', 'summary', facts.filter(Boolean).join(' · ')),
-    job.status !== 'completed' && element('p', 'incomplete', `This job is ${job.status}. ${job.reason ?? ''}`),
+    job.status !== 'completed' && element('p', 'alert', `This job is ${job.status}. ${job.reason ?? ''}`),
     ...cards.map(({ node }) => node),
     element('h3', '', 'The whole change'),
     pr.diffs.length === 0 && element('p', 'none', 'No diff is stored, since no review fetched this pull request.'),

@@ -21,6 +21,10 @@ function readScripts(): Promise<string[]> {
   return Promise.all([...libraries, packagePath('dist', 'viewer.js')].map((file) => readFile(file, 'utf8')));
 }
 
+function items(texts: string[]): string {
+  return texts.map((text) => `<li>${escapeHtml(text)}</li>`).join('');
+}
+
 /** One file that needs nothing else. Its policy lets only our own scripts run, and lets nothing be fetched. */
 export async function renderPage(report: Report, run: ScoredRun, analysis: Analysis): Promise<string> {
   const scripts = (await readScripts()).map((script) => script.replace(/^\/\/# sourceMappingURL=.*$/m, ''));
@@ -44,9 +48,9 @@ export async function renderPage(report: Report, run: ScoredRun, analysis: Analy
 <body>
 <header>
 <h1>${escapeHtml(report.title)}</h1>
-${report.incomplete ? `<p class="incomplete"><strong>Incomplete.</strong> ${escapeHtml(report.incomplete)}</p>` : ''}
+${report.gaps.length > 0 ? `<div class="alert"><strong>This result is incomplete.</strong><ul>${items(report.gaps)}</ul></div>` : ''}
 <p class="summary">${escapeHtml(report.summary)}</p>
-<ul class="caveats">${report.caveats.map((caveat) => `<li>${escapeHtml(caveat)}</li>`).join('')}</ul>
+<ul class="caveats">${items(report.caveats)}</ul>
 </header>
 <nav><a href="#explore" class="explore">Explore</a>${sections.map(({ id, title }) => `<a href="#${id}">${title}</a>`).join('')}</nav>
 <main>

@@ -11,7 +11,8 @@ import './explorer.css';
 
 declare const vegaEmbed: typeof embed;
 
-const MOST_WIDTH = 820;
+/** From this width on, a legend stands beside its chart. */
+const WIDE = 900;
 /** The charts whose bars lead to their cases. */
 const LINKED = ['references', 'comments'];
 
@@ -23,13 +24,13 @@ const drawn = new Map<string, { finalize(): void }>();
 
 async function draw({ name, spec }: Chart): Promise<void> {
   const frame = byId(`chart-${name}`);
-  const width = Math.min((frame.parentElement as HTMLElement).clientWidth, MOST_WIDTH);
+  const width = (frame.parentElement as HTMLElement).clientWidth;
   const base = theme(dark.matches ? 'dark' : 'light');
   const config = {
     ...base,
     background: 'transparent',
     axisYDiscrete: { ...base.axisYDiscrete, labelLimit: width * 0.38 },
-    legend: { ...base.legend, labelLimit: width * 0.55 },
+    legend: { ...base.legend, labelLimit: width * 0.55, ...(width >= WIDE && { orient: 'right' as const }) },
     ...(LINKED.includes(name) && { bar: { cursor: 'pointer' as const } }),
   };
   const fitted = { ...spec, title: undefined, width, autosize: { type: 'fit-x', contains: 'padding' } };
@@ -56,7 +57,7 @@ let drawnFor = '';
 
 function drawAll(): void {
   drawing = drawing.then(async () => {
-    const look = `${dark.matches} ${Math.min(byId('explore').clientWidth, MOST_WIDTH)}`;
+    const look = `${dark.matches} ${byId('explore').clientWidth}`;
     if (look === drawnFor) return;
     drawnFor = look;
     for (const chart of data.charts) await draw(chart);

@@ -28,7 +28,7 @@ function breakdown(analysis: Analysis, dimension: string, name: string): Block[]
   const figures = table(
     rows,
     { [sentenceCase(name)]: (row) => row.value, ...REVIEWER },
-    { ...COUNT_COLUMNS, ...RATE_COLUMNS },
+    { ...RATE_COLUMNS, ...COUNT_COLUMNS },
   );
   return [
     dotPlot(frame(analysis, `by-${dimension.replace('_', '-')}`, `${axis} by ${name}`), axis, points),

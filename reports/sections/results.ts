@@ -18,12 +18,12 @@ function ratesOf<Kind extends 'micro' | 'completed_only' | 'macro'>(
 
 export function headlineTable(analysis: Analysis): Table {
   return table(ratesOf(analysis, 'micro'), REVIEWER, {
-    Completed: ({ jobs }) => `${count(jobs.completed)}/${count(jobs.planned)}`,
+    ...RATE_COLUMNS,
     ...COUNT_COLUMNS,
     // Under file coverage one comment may cover several references, so precision has a numerator of its own.
     Credited: (row) =>
       analysis.reviewers.some(({ micro }) => micro.credited !== micro.matched) ? count(row.credited) : undefined,
-    ...RATE_COLUMNS,
+    Completed: ({ jobs }) => `${count(jobs.completed)}/${count(jobs.planned)}`,
   });
 }
 
@@ -48,11 +48,11 @@ export function results(analysis: Analysis): Block[] {
     text('Micro rates pool all planned jobs, so the references of an unfinished job count as missed.'),
     headlineTable(analysis),
     headlineChart(analysis),
-    text(`Brackets and lines give 95% intervals. A dash is a rate over zero.${second ? paired : ''}`),
+    text(`Brackets and lines give 95% intervals.${second ? paired : ''}`),
     heading('Completed jobs only'),
-    table(ratesOf(analysis, 'completed_only'), REVIEWER, { ...COUNT_COLUMNS, ...RATE_COLUMNS }),
+    table(ratesOf(analysis, 'completed_only'), REVIEWER, { ...RATE_COLUMNS, ...COUNT_COLUMNS }),
     heading('Macro: the mean over repositories'),
-    table(ratesOf(analysis, 'macro'), REVIEWER, { Repositories: (row) => count(row.repositories), ...RATE_COLUMNS }),
+    table(ratesOf(analysis, 'macro'), REVIEWER, { ...RATE_COLUMNS, Repositories: (row) => count(row.repositories) }),
   ];
 }
 
@@ -67,7 +67,7 @@ export function repositories(analysis: Analysis): Block[] {
   const figures = table(
     rows,
     { Repository: (row) => row.repo, ...REVIEWER },
-    { Completed: (row) => `${row.completed}/${row.planned}`, ...COUNT_COLUMNS, ...RATE_COLUMNS },
+    { ...RATE_COLUMNS, ...COUNT_COLUMNS, Completed: (row) => `${row.completed}/${row.planned}` },
   );
   return [
     dotPlot(frame(analysis, 'repositories', 'F1 by repository'), 'F1', points),

@@ -33,7 +33,7 @@ export function stability(analysis: Analysis): Block[] {
       table(
         each((one) => one.repetitions),
         REVIEWER,
-        { Repetition: (row) => count(row.repetition), ...COUNT_COLUMNS, ...RATE_COLUMNS },
+        { Repetition: (row) => count(row.repetition), ...RATE_COLUMNS, ...COUNT_COLUMNS },
       ),
     ),
     heading('How often each reference is found'),
@@ -62,7 +62,7 @@ export function stability(analysis: Analysis): Block[] {
     text('Recall of the union of several repetitions, averaged over every choice of them.'),
     plot(
       frame(analysis, 'union', 'Recall of the union'),
-      { title: 'Repetitions', format: 'steps' },
+      { title: 'Repetitions', format: 'd', ticks: union.map((row) => row.runs) },
       'Recall',
       union.map(({ reviewer, runs, recall }) => ({ reviewer, x: runs, value: recall, detail: percent(recall) })),
     ),

@@ -1,4 +1,4 @@
-import { desc, from } from 'arquero';
+import { from } from 'arquero';
 import type { Analysis } from '../../judge/analysis/types.ts';
 import { plot, shares } from '../charts/forms.ts';
 import { type Block, folded, heading, table, text } from '../document.ts';
@@ -61,13 +61,14 @@ export function misses(analysis: Analysis): Block[] {
   ];
 }
 
-const BLUES = ['#cfe1f7', '#9ec3ee', '#6ba3e3', '#3b7dd8', '#2a5ca5', '#6b4bab', '#b0459a'];
+/** Grey for unplaced comments, then darker as they widen. */
+const WIDTH_COLOURS = ['#a9b2bd', '#b5d2f3', '#79ace6', '#3b7dd8', '#6b4bab', '#b0459a'];
 
 function widths(analysis: Analysis): Block[] {
   const parts = [...new Set(analysis.widths.map((row) => row.lines))].map((lines, index) => ({
     key: lines,
     label: lines,
-    colour: /\d/.test(lines) ? (BLUES[index] ?? '#d1495b') : '#a9b2bd',
+    colour: WIDTH_COLOURS[index] as string,
   }));
   const counts = analysis.widths.map(({ reviewer, lines, comments }) => ({ reviewer, key: lines, count: comments }));
   return [
@@ -98,7 +99,8 @@ function curve(analysis: Analysis): Block[] {
     value: row.precision,
     detail: `cut at ${row.threshold}: precision ${percent(row.precision)}, recall ${percent(row.recall)}, F1 ${percent(row.f1)}`,
   }));
-  const best = from(analysis.curve).groupby('reviewer').orderby(desc('f1')).slice(0, 1).objects() as Analysis['curve'];
+  const ranked = analysis.curve.toSorted((a, b) => (b.f1 ?? 0) - (a.f1 ?? 0));
+  const best = analysis.reviewers.flatMap(({ reviewer }) => ranked.find((row) => row.reviewer === reviewer) ?? []);
   return [
     heading('Precision and recall over confidence'),
     text(
@@ -106,11 +108,11 @@ function curve(analysis: Analysis): Block[] {
     ),
     plot(
       frame(analysis, 'confidence', 'Precision against recall'),
-      { title: 'Recall', format: 'rate' },
+      { title: 'Recall', format: '.1~%' },
       'Precision',
       values,
     ),
-    table(best, REVIEWER, { 'Best cut': (row) => String(row.threshold), ...COUNT_COLUMNS, ...RATE_COLUMNS }),
+    table(best, REVIEWER, { 'Best cut': (row) => String(row.threshold), ...RATE_COLUMNS, ...COUNT_COLUMNS }),
   ];
 }
 
@@ -144,7 +146,7 @@ export function sensitivity(analysis: Analysis): Block[] {
     text(`A comment can match a reference within k lines of it.${rows.some((row) => row.unjudged) ? bounds : ''}`),
     plot(
       frame(analysis, 'sensitivity', 'F1 by line tolerance'),
-      { title: 'k, in lines', format: 'steps' },
+      { title: 'k, in lines', format: 'd', ticks: rows.map((row) => row.k) },
       'F1',
       values,
     ),

@@ -1,0 +1,85 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { delimiter, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { EXIT, UsageError } from '../../common/errors.ts';
+import { writeAtomic } from '../../common/files.ts';
+import { packagePath } from '../../common/package.ts';
+import { workFolders } from '../../pipeline/folders.ts';
+import { loadScoredRun } from '../../pipeline/scoring/load.ts';
+import type { Lab } from './context.ts';
+
+const HELPER = 'helper.ts';
+
+/** Each program that it takes, with its package on conda-forge and its makers' own way to install it. */
+const PROGRAMS = [
+  { command: 'jupyter-lab', conda: 'jupyterlab', otherwise: 'pip install jupyterlab' },
+  { command: 'deno', conda: 'deno', otherwise: 'npm install -g deno' },
+];
+
+const KERNEL = {
+  argv: ['deno', 'jupyter', '--kernel', '--conn', '{connection_file}'],
+  display_name: 'Deno',
+  language: 'typescript',
+  env: { DENO_NO_UPDATE_CHECK: '1' },
+};
+
+/** Jupyter saves into the folder that it opens, so it gets copies. A notebook that is there already is the user's. */
+async function copyNotebooks(folder: string): Promise<void> {
+  const source = packagePath('notebooks');
+  for (const file of (await readdir(source)).filter((name) => /\.(ipynb|json|ts)$/.test(name))) {
+    const [text, target] = [await readFile(join(source, file), 'utf8'), join(folder, file)];
+    const present = existsSync(target) ? await readFile(target, 'utf8') : undefined;
+    if (file !== HELPER) {
+      if (present === undefined) await writeAtomic(target, text);
+    } else if (present !== undefined && !present.startsWith(text.slice(0, 40))) {
+      throw new UsageError(`${target} is not reviewlab's helper. Rename it, or choose another --work-dir.`);
+    } else if (present !== text) {
+      const api = JSON.stringify(pathToFileURL(packagePath('dist', 'notebook.js')).href);
+      await writeAtomic(
+        target,
+        text.replace("'../dist/notebook.js'", () => api),
+      );
+    }
+  }
+}
+
+function requirePrograms(): void {
+  const missing = PROGRAMS.filter(({ command }) => spawnSync(command, ['--version']).status !== 0);
+  if (missing.length === 0) return;
+  const names = missing.map(({ conda }) => conda);
+  throw new UsageError(
+    [
+      `The notebooks need ${names.join(' and ')} on PATH. Install with:`,
+      `  conda install -c conda-forge ${names.join(' ')}`,
+      'or with:',
+      ...missing.map(({ otherwise }) => `  ${otherwise}`),
+    ].join('\n'),
+  );
+}
+
+export async function run({ options, signal, log }: Lab<{ workDir: string; runId?: string }>): Promise<number> {
+  const { workDir, runId } = options;
+  if (runId) await loadScoredRun(workDir, runId, undefined, { signal, log });
+  const folder = resolve(workDir, 'notebooks');
+  await copyNotebooks(folder);
+  log(`The notebooks are in ${folder}`);
+  requirePrograms();
+
+  // A kernel description of our own spares the user `deno jupyter --install`, and leaves their Jupyter as it is.
+  const jupyterData = join(workFolders(workDir).cache, 'jupyter');
+  await writeAtomic(join(jupyterData, 'kernels', 'deno', 'kernel.json'), JSON.stringify(KERNEL));
+  const JUPYTER_PATH = [jupyterData, process.env.JUPYTER_PATH].filter(Boolean).join(delimiter);
+  const jupyter = spawn('jupyter-lab', ['explore.ipynb'], {
+    cwd: folder,
+    env: { ...process.env, JUPYTER_PATH, REVIEWLAB_NOTEBOOK_RUN: runId },
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  // SIGTERM makes Jupyter close its kernels and end, where Ctrl-C would make it ask first.
+  signal.addEventListener('abort', () => jupyter.kill());
+  const [code] = await once(jupyter, 'close');
+  if (signal.aborted) return EXIT.interrupted;
+  return code === 0 ? EXIT.ok : EXIT.failed;
+}
