@@ -1,5 +1,6 @@
 import * as vega from 'vega';
 import { compile, type TopLevelSpec } from 'vega-lite';
+import { printable } from '../common/text.ts';
 import { theme } from './charts/theme.ts';
 
 /** Widths of Helvetica's letters, in ems and rounded up. */
@@ -24,7 +25,8 @@ export async function renderSvg(spec: TopLevelSpec): Promise<string> {
   const compiled = compile(spec, { config: { ...theme('light'), background: 'white', padding: 12 } });
   const view = new vega.View(vega.parse(compiled.spec), { renderer: 'none' });
   try {
-    return await view.toSVG();
+    // Vega escapes markup but not control characters, with which the file would not be XML.
+    return printable(await view.toSVG());
   } finally {
     view.finalize();
   }
