@@ -61,12 +61,12 @@ bind(
     .option('--pr <url>', 'pull request of a file that names none'),
   () => import('./lab/import.ts'),
 );
-// PENDING bind(
-// PENDING   addConfigOptions(
-// PENDING     addJobOptions(add('worker', 'run jobs from a queue')).requiredOption('--queue <url>', 'Valkey or Redis server'),
-// PENDING   ),
-// PENDING   () => import('./lab/worker.ts'),
-// PENDING );
+bind(
+  addConfigOptions(
+    addJobOptions(add('worker', 'run jobs from a queue')).requiredOption('--queue <url>', 'Valkey or Redis server'),
+  ),
+  () => import('./lab/worker.ts'),
+);
 
 program.commandsGroup('Study the results:');
 bind(

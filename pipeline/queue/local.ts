@@ -30,7 +30,6 @@ export function localQueue({ repositories, concurrency, variantOf }: LocalOption
       const outcome = await slots.add(
         async () => {
           if (stopped()) return undefined;
-          control.onStart?.(job);
           const ended = await runJob(job, variantOf(job), view, { signal, budget });
           if (ended.fatal) run.abort(new FatalError(ended.fatal));
           return ended;

@@ -6,7 +6,6 @@ export interface QueueControl {
   signal: AbortSignal;
   /** Once it is exhausted no further job starts. */
   budget?: Budget;
-  onStart?(job: Job): void;
   /** Stores an outcome. Called once a job, possibly for several at a time. If it rejects, the run stops. */
   onOutcome(job: Job, outcome: JobOutcome): Promise<void>;
   /** Something that the user should know while waiting, such as that no worker is connected. */
@@ -14,7 +13,7 @@ export interface QueueControl {
 }
 
 /**
- * Starts jobs in the given order, and settles only when none is running any more. Resolves when all have an outcome
- * or the budget is spent. Rejects with the signal's reason, a `FatalError`, or the error of `onOutcome`.
+ * Starts jobs in the given order, and settles only when this process runs none any more. Resolves when all have an
+ * outcome or the budget is spent. Rejects with the signal's reason, a `FatalError`, or the error of `onOutcome`.
  */
 export type JobQueue = (jobs: Job[], control: QueueControl) => Promise<void>;

@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import { question } from 'zx';
 import { UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
-import { type Budget, createBudget } from '../../models/budget.ts';
+import { type Budget, type BudgetLimits, createBudget } from '../../models/budget.ts';
 import { pricesOf } from '../../models/settings.ts';
 import type { Prices, Usage } from '../../models/usage.ts';
 import { type Estimate, estimate, readExperience } from '../../pipeline/estimate.ts';
@@ -82,13 +82,18 @@ const SPENT = ['requests', 'input_tokens', 'cached_input_tokens', 'output_tokens
   .map((column) => `coalesce(sum(${column}), 0) AS ${column}`)
   .join(', ');
 
-/** A budget is for the whole run, so what earlier commands spent on it counts. */
-export async function runBudget({ options, store }: Stage): Promise<Budget | undefined> {
+export function budgetLimits({ options }: Stage): BudgetLimits | undefined {
   const { budgetTokens: tokens, budgetUsd: usd } = options;
-  if (!tokens && !usd) return undefined;
   const name = [tokens && '--budget-tokens', usd && '--budget-usd'].filter(Boolean).join(' or ');
-  const budget = createBudget({ name, tokens, usd });
-  for (const spent of await store.read((select) => select<Usage>(`SELECT ${SPENT} FROM attempts`)))
+  return name ? { name, tokens, usd } : undefined;
+}
+
+/** A budget is for the whole run, so what earlier commands spent on it counts. */
+export async function runBudget(stage: Stage): Promise<Budget | undefined> {
+  const limits = budgetLimits(stage);
+  if (!limits) return undefined;
+  const budget = createBudget(limits);
+  for (const spent of await stage.store.read((select) => select<Usage>(`SELECT ${SPENT} FROM attempts`)))
     budget.charge(spent);
   return budget;
 }

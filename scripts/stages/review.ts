@@ -13,8 +13,9 @@ import type { Rows } from '../../pipeline/store/rows.ts';
 import type { Stage } from '../lab/context.ts';
 import { openRepositories } from '../lab/dataset.ts';
 import { startProgress } from '../lab/progress.ts';
-import { confirm, describeForecast, forecast, runBudget } from '../lab/spending.ts';
+import { budgetLimits, confirm, describeForecast, forecast, runBudget } from '../lab/spending.ts';
 import { buildVariant, chooseVariants, type Variant } from '../lab/variants.ts';
+import { portableOptions } from '../lab/worker-variants.ts';
 
 /** What the stage is about to do, checked and agreed to. */
 export interface Work {
@@ -93,11 +94,19 @@ function jobsOf({ options }: Stage, { state, variants, open }: Work): Job[] {
 }
 
 async function queueOf(stage: Stage, { state, variants }: Work): Promise<JobQueue> {
-  if (stage.options.queue) throw new UsageError('--queue is not available yet');
+  const variantOf = (job: Job): Variant => variants.get(job.reviewer) as Variant;
+  if (stage.options.queue) {
+    const { remoteQueue } = await import('../../pipeline/queue/remote.ts');
+    return remoteQueue({
+      url: stage.options.queue,
+      limits: budgetLimits(stage),
+      optionsOf: (job) => portableOptions(stage.config, variantOf(job).spec),
+    });
+  }
   return localQueue({
     repositories: await openRepositories(stage, state.run.plan),
     concurrency: stage.options.jobConcurrency,
-    variantOf: (job) => variants.get(job.reviewer) as Variant,
+    variantOf,
   });
 }
 

@@ -61,9 +61,17 @@ beforeEach(() => {
     pr: { pr_url: 'https://example.com/1', repo: 'acme/shop', source_commit, target_commit },
     ...changes,
   });
-  run = async (jobs, reviewer, { concurrency = 1, signal = new AbortController().signal, ...control } = {}) => {
+  run = async (
+    jobs,
+    reviewer,
+    { concurrency = 1, signal = new AbortController().signal, onStart, ...control } = {},
+  ) => {
     const repositories = createRepositories({ folder, urlTemplate: repo.path, concurrency: 1, signal });
-    const queue = localQueue({ repositories, concurrency, variantOf: () => ({ reviewer, request: {} }) });
+    const variantOf = (started) => {
+      onStart?.(started);
+      return { reviewer, request: {} };
+    };
+    const queue = localQueue({ repositories, concurrency, variantOf });
     const outcomes = [];
     const onOutcome = async (_, outcome) => void outcomes.push(outcome);
     return { outcomes, error: await queue(jobs, { signal, onOutcome, ...control }).catch((error) => error) };

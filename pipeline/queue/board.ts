@@ -1,0 +1,85 @@
+// What a run's coordinator and its workers tell each other beside the jobs: whether the run goes on, what it has
+// spent, who refuses which reviewer, and how far each job has come.
+import type { Redis } from 'ioredis';
+import * as z from 'zod';
+import type { BudgetLimits } from '../../models/budget.ts';
+import { type Usage, usageSchema } from '../../models/usage.ts';
+import type { Job } from '../job.ts';
+import { type Step, seriesOf, stepSchema } from '../job-history.ts';
+import { queueIdOf } from './message.ts';
+import { KEEP_SECONDS } from './server.ts';
+
+const limitsSchema = z.object({ name: z.string(), tokens: z.number().optional(), usd: z.number().optional() });
+const refusalSchema = z.object({ reviewer: z.string(), worker: z.string(), reason: z.string() });
+export type Refusal = z.infer<typeof refusalSchema>;
+
+export interface RunState {
+  open: boolean;
+  limits?: BudgetLimits;
+  /** Why the budget refused a request, once it has. */
+  overBudget?: string;
+  /** What the stored attempts cost, and what each of the others has cost so far. */
+  spent: Usage[];
+}
+
+export interface Board {
+  /** Opens the run, and forgets what an earlier coordinator of it was told. */
+  open(jobs: Job[], limits: BudgetLimits | undefined, stored: Usage): Promise<void>;
+  /** Tells workers to drop the run's jobs. */
+  halt(): Promise<unknown>;
+  state(): Promise<RunState>;
+  /** Notes a job's cost so far. */
+  spend(job: Job, usage: Usage): Promise<unknown>;
+  overBudget(reason: string): Promise<unknown>;
+  /** The job's outcome is in the store, whose attempts now cost `stored`. */
+  settle(job: Job, completed: boolean, stored: Usage): Promise<unknown>;
+  refuse(refusal: Refusal): Promise<unknown>;
+  refusals(): Promise<Refusal[]>;
+  report(job: Job, step: Step): Promise<unknown>;
+  steps(job: Job): Promise<Step[]>;
+}
+
+export function boardOf(redis: Redis, runKey: string): Board {
+  const keyOf = (name: string): string => `reviewlab:${runKey}:${name}`;
+  const [run, spent, refusals] = [keyOf('run'), keyOf('spent'), keyOf('refusals')];
+  const stepsKey = (job: Job): string => keyOf(`steps:${seriesOf(job)}`);
+  const put = (key: string, field: string, value: unknown): Promise<unknown> =>
+    Promise.all([redis.hset(key, field, JSON.stringify(value)), redis.expire(key, KEEP_SECONDS)]);
+  const parse = <T>(schema: z.ZodType<T>, texts: (string | undefined)[]): T[] =>
+    texts.flatMap((text) => (text === undefined ? [] : [schema.parse(JSON.parse(text))]));
+
+  return {
+    async open(jobs, limits, stored) {
+      const ids = new Set(jobs.map(queueIdOf));
+      const settled = (await redis.hkeys(spent)).filter((id) => id !== 'stored' && !ids.has(id));
+      await put(spent, 'stored', stored);
+      // In one step, so that a worker never sees the run without its limits.
+      const opening = redis.multi().del(run, refusals);
+      if (settled.length > 0) opening.hdel(spent, ...settled);
+      opening.hset(run, { open: 'true', ...(limits && { limits: JSON.stringify(limits) }) });
+      await opening.expire(run, KEEP_SECONDS).exec();
+    },
+    halt: () => redis.hdel(run, 'open'),
+    async state() {
+      const [fields, costs] = await Promise.all([redis.hgetall(run), redis.hvals(spent)]);
+      return {
+        open: 'open' in fields,
+        limits: parse(limitsSchema, [fields.limits])[0],
+        overBudget: parse(z.string(), [fields.over_budget])[0],
+        spent: parse(usageSchema, costs),
+      };
+    },
+    spend: (job, usage) => put(spent, queueIdOf(job), usage),
+    overBudget: (reason) => put(run, 'over_budget', reason),
+    settle(job, completed, stored) {
+      const settling = redis.multi().hset(spent, 'stored', JSON.stringify(stored)).hdel(spent, queueIdOf(job));
+      return (completed ? settling.del(stepsKey(job)) : settling).exec();
+    },
+    refuse: (refusal) => put(refusals, `${refusal.worker} ${refusal.reviewer}`, refusal),
+    refusals: async () => parse(refusalSchema, await redis.hvals(refusals)),
+    report: (job, step) =>
+      Promise.all([redis.rpush(stepsKey(job), JSON.stringify(step)), redis.expire(stepsKey(job), KEEP_SECONDS)]),
+    // A command that was cut off from its answer is sent again, so a step can be there twice.
+    steps: async (job) => parse(stepSchema, [...new Set(await redis.lrange(stepsKey(job), 0, -1))]),
+  };
+}

@@ -1,0 +1,89 @@
+import { Queue } from 'bullmq';
+import { Redis } from 'ioredis';
+import { FatalError, messageOf, UsageError } from '../../common/errors.ts';
+import { withoutCredentials } from '../repositories/url.ts';
+
+export const QUEUE_NAME = 'reviewlab';
+
+/** How long the server keeps what a run has left there, such as results that no one came back for. */
+export const KEEP_SECONDS = 30 * 24 * 3600;
+
+const CONNECT_MS = 10_000;
+const RECONNECT_MS = 500;
+const FAREWELL_MS = 3000;
+
+export interface Server {
+  /** While the connection is lost, commands wait for it to return. */
+  redis: Redis;
+  queue: Queue;
+  /** The address without its password. */
+  name: string;
+  /** The ids of the connected workers. */
+  workers(): Promise<string[]>;
+  /** Gives `farewell` a moment, which is all that it gets if the server is down, and disconnects. */
+  close(farewell: Promise<unknown>): Promise<void>;
+}
+
+/** Throws a message that names the cause unless the server answers now. A later loss is told and waited out. */
+export async function connect(url: string, signal: AbortSignal, onNotice?: (message: string) => void): Promise<Server> {
+  if (!/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url)) {
+    throw new UsageError('--queue takes an address such as redis://HOST:6379, or rediss://… for TLS.');
+  }
+  const name = withoutCredentials(url);
+  const redis = new Redis(url, { maxRetriesPerRequest: null, retryStrategy: () => RECONNECT_MS, disconnectTimeout: 0 });
+  try {
+    const answered = new Promise((resolve, reject) => {
+      redis.on('error', reject).ping().then(resolve, reject);
+      setTimeout(() => reject(new Error('it does not answer')), CONNECT_MS).unref();
+    });
+    await unlessAborted(answered, signal);
+  } catch (error) {
+    redis.disconnect();
+    signal.throwIfAborted();
+    // Node reports a failure on every address of a host with a code and no message.
+    const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+    throw new FatalError(
+      `Cannot use the queue at ${name}: ${cause}. Check that Valkey or Redis runs there, and the password.`,
+    );
+  }
+
+  let lost = false;
+  redis.on('reconnecting', () => {
+    if (!lost) onNotice?.(`Lost the connection to the queue at ${name}. Waiting for it to return.`);
+    lost = true;
+  });
+  redis.on('ready', () => {
+    if (lost) onNotice?.('The queue is back.');
+    lost = false;
+  });
+  const queue = new Queue(QUEUE_NAME, { connection: redis, streams: { events: { maxLen: 100 } } }).on(
+    'error',
+    () => {},
+  );
+  return {
+    redis,
+    queue,
+    name,
+    async workers() {
+      const here = (await queue.getWorkers()).filter((client) => Number(client.db) === redis.options.db);
+      return here.flatMap((client) => client.rawname?.split(':w:')[1] ?? []);
+    },
+    async close(farewell) {
+      await Promise.race([
+        farewell.catch(() => {}),
+        new Promise((resolve) => setTimeout(resolve, FAREWELL_MS).unref()),
+      ]);
+      redis.disconnect();
+    },
+  };
+}
+
+/** Stops waiting for `work` when the signal aborts. A command to a server that is down would never settle. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
+  });
+}

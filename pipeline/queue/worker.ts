@@ -1,0 +1,159 @@
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Job as QueueEntry, WaitingError, Worker } from 'bullmq';
+import { validate } from '../../common/data-file.ts';
+import { FatalError, messageOf } from '../../common/errors.ts';
+import { VERSION } from '../../common/package.ts';
+import { type Scope, scope } from '../../common/signals.ts';
+import { blankOutcome, type Job, type JobOutcome, jobSchema, wasTried } from '../job.ts';
+import type { View } from '../repositories/view.ts';
+import { type Contestant, runJob } from '../run-job.ts';
+import { type Board, boardOf } from './board.ts';
+import { envelopeSchema, NOT_RUN } from './message.ts';
+import { connect, QUEUE_NAME, unlessAborted } from './server.ts';
+import { isSpent, sharedBudget } from './shared-budget.ts';
+
+export interface WorkerOptions {
+  url: string;
+  /** Jobs run at once. */
+  concurrency: number;
+  signal: AbortSignal;
+  /** Builds the job's reviewer from this machine's own settings. Throws, with the reason, to refuse the job. */
+  variantOf(job: Job, options: unknown): Promise<Contestant>;
+  viewOf(job: Job): Promise<View>;
+  log(message: string): void;
+}
+
+/** A killed worker's jobs go to the others after about this long. */
+const LOCK_MS = 15_000;
+const STALL_CHECK_MS = 2000;
+/** A job that has outlived this many workers may be what kills them, so it fails. */
+const MOST_STALLS = 5;
+const WATCH_MS = 500;
+const PAUSE_AFTER_REFUSAL_MS = 1000;
+
+/** Runs jobs until the signal aborts or a `FatalError` shows that no more can succeed, and rejects with that. */
+export async function serve(options: WorkerOptions): Promise<never> {
+  const { url, concurrency, log } = options;
+  const server = await connect(url, options.signal, log);
+  const life = scope(options.signal);
+  const id = `${hostname()}-${process.pid}`.replace(/[^\w.-]/g, '_');
+  const running = new Map<string, { scope: Scope; ended: Promise<unknown> }>();
+  const told = new Set<string>();
+
+  async function handBack(entry: QueueEntry, token?: string, pauseMs = 0): Promise<never> {
+    await entry.moveToWait(token);
+    // Gives the other workers their chance at it.
+    await sleep(pauseMs, undefined, { signal: life.signal }).catch(() => {});
+    throw new WaitingError();
+  }
+
+  async function accept({
+    version,
+    job: given,
+    options: settings,
+  }: ReturnType<typeof envelopeSchema.parse>): Promise<[Job, Contestant]> {
+    if (version !== VERSION) throw new Error(`it runs version ${VERSION}, and the job is from version ${version}`);
+    const job = validate(jobSchema, given, 'the job is not valid');
+    return [job, await options.variantOf(job, settings)];
+  }
+
+  async function take(entry: QueueEntry, token?: string): Promise<JobOutcome> {
+    const message = validate(envelopeSchema, entry.data, 'the job is not valid');
+    const { run_key, reviewer } = message.job;
+    const board = boardOf(server.redis, run_key);
+    if (!(await board.state()).open) throw new Error(NOT_RUN);
+    const [job, variant] = await accept(message).catch(async (error) => {
+      const notice = `Refusing the jobs of ${reviewer}: ${messageOf(error)}`;
+      if (!told.has(notice)) log(notice);
+      told.add(notice);
+      await board.refuse({ reviewer, worker: id, reason: messageOf(error) });
+      return handBack(entry, token, PAUSE_AFTER_REFUSAL_MS);
+    });
+
+    // After an outage, a job whose lock ran out can come back to the worker that still runs it.
+    const key = entry.id ?? '';
+    await running.get(key)?.ended;
+    const own = scope(life.signal);
+    const outcome = runOnBoard(job, variant, board, own, options);
+    const ended = outcome.catch(() => {}).then(() => running.delete(key));
+    running.set(key, { scope: own, ended });
+    try {
+      const { fatal, ...rest } = await outcome;
+      log(`${job.reviewer} on ${job.pr.pr_url}: ${rest.status}${rest.reason ? ` (${rest.reason})` : ''}`);
+      if (fatal) life.abort(new FatalError(fatal));
+      return { ...rest, fatal: fatal && `Worker ${id}: ${fatal}` };
+    } catch (error) {
+      if (life.signal.aborted) return handBack(entry, token);
+      throw error;
+    }
+  }
+
+  const worker = new Worker(QUEUE_NAME, take, {
+    connection: server.redis,
+    name: id,
+    concurrency,
+    lockDuration: LOCK_MS,
+    lockRenewTime: LOCK_MS / 3,
+    stalledInterval: STALL_CHECK_MS,
+    maxStalledCount: MOST_STALLS,
+    runRetryDelay: WATCH_MS,
+  });
+  // Another worker now has these jobs, and goes on from the steps that we reported.
+  worker.on('lockRenewalFailed', (keys) => {
+    for (const key of keys) running.get(key)?.scope.abort(new Error('its lock ran out'));
+  });
+  worker.on('error', (error) => {
+    if (/^(OOM|MISCONF|READONLY|NOPERM)\b|Redis version/.test(error.message)) {
+      life.abort(new FatalError(`The queue at ${server.name} failed: ${error.message}`));
+    }
+  });
+  worker.once('ready', () => log(`Worker ${id} is waiting for jobs from ${server.name}, ${concurrency} at once.`));
+
+  try {
+    return await unlessAborted(new Promise<never>(() => {}), life.signal);
+  } finally {
+    const closed = worker.close();
+    // No reviewer's process may outlive the worker, whether or not the server answers.
+    await Promise.all([...running.values()].map(({ ended }) => ended));
+    await server.close(closed);
+    worker.disconnect().catch(() => {});
+  }
+}
+
+/** Runs a job for as long as its run stays open, drawing on the run's budget and reporting each step. */
+async function runOnBoard(
+  job: Job,
+  variant: Contestant,
+  board: Board,
+  own: Scope,
+  { viewOf }: WorkerOptions,
+): Promise<JobOutcome> {
+  const { signal } = own;
+  let watch: NodeJS.Timeout | undefined;
+  try {
+    let [state, steps] = await unlessAborted(Promise.all([board.state(), board.steps(job)]), signal);
+    if (isSpent(state)) throw new Error(NOT_RUN);
+    const look = async (): Promise<void> => {
+      state = await board.state().catch(() => state);
+      if (state.open) watch?.refresh();
+      else own.abort(new Error(NOT_RUN));
+    };
+    watch = setTimeout(look, WATCH_MS);
+    const budget = state.limits && sharedBudget(board, job, state.limits, () => state);
+    const outcome = await runJob(job, variant, unlessAborted(viewOf(job), signal), {
+      signal,
+      budget,
+      journal: { steps, report: (step) => void board.report(job, step).catch(() => {}) },
+    });
+    if (!wasTried(outcome, budget?.exhausted)) throw new Error(NOT_RUN);
+    return outcome;
+  } catch (error) {
+    if (!(error instanceof FatalError) || signal.aborted) throw error;
+    return { ...blankOutcome(job), reason: error.message, fatal: error.message };
+  } finally {
+    clearTimeout(watch);
+    watch = undefined;
+    own.close();
+  }
+}
