@@ -27,7 +27,12 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
     throw new UsageError(`${name} is larger than the limit of ${formatBytes(LIMITS.configBytes)}`);
   }
   const lineCounter = new LineCounter();
-  const document = parseDocument(decodeText(bytes, name), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(decodeText(bytes, name), {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+    logLevel: 'error',
+  });
   const [problem] = [...document.errors, ...document.warnings];
   if (problem) {
     // The parser's own message can quote the file, and so a key. Its code cannot.

@@ -22,8 +22,8 @@ export function itemsOf({ options }: Work, files: TaskFile[], outcome: Outcome):
   }));
 }
 
-function outcomeOf(path: string, { error }: Outcome): FileOutcome {
-  return error ? failedFile(path, error) : { path, status: 'reviewed' };
+function outcomeOf(path: string, { error, partial }: Outcome): FileOutcome {
+  return error ? { ...failedFile(path, error), ...(partial && { partial }) } : { path, status: 'reviewed' };
 }
 
 /** A group's name in warnings and in the session log. */

@@ -1,4 +1,5 @@
 import PQueue from 'p-queue';
+import { LimitError } from '../../common/errors.ts';
 import { scope } from '../../common/signals.ts';
 import { createBudget } from '../../models/budget.ts';
 import { ModelError } from '../../models/model.ts';
@@ -10,6 +11,9 @@ import { type Observations, observed } from './source.ts';
 import { maxPieceTokens, type Piece, pack, pieceOf, sizeOf } from './view/pieces.ts';
 import { diffRows, tokensOf } from './view/rows.ts';
 import { combine, type Outcome, type Strategy, type Work } from './work.ts';
+
+const MAX_HALVINGS = 4;
+const MIN_PART_TOKENS = 400;
 
 export interface Flow {
   group(work: Work, files: TaskFile[]): Promise<TaskFile[][]>;
@@ -74,7 +78,8 @@ async function reviewGroup(review: Work, files: TaskFile[], flow: Flow, slots: P
     try {
       const outcome = await flow.strategy({ ...work, signal: limit.signal, budget }, pieces);
       // A limit that fell in an optional stage left the findings unchecked, which is no complete review either.
-      return { ...outcome, error: outcome.error ?? (limit.signal.aborted ? limit.signal.reason : undefined) };
+      const spent = degraded && budget.exhausted ? new LimitError('the budget ran out before the checks') : undefined;
+      return { ...outcome, error: outcome.error ?? limit.signal.reason ?? spent };
     } finally {
       limit.close();
     }
@@ -87,7 +92,7 @@ async function reviewGroup(review: Work, files: TaskFile[], flow: Flow, slots: P
       const overflowed = outcome.error instanceof ModelError && outcome.error.kind === 'overflow';
       const half = Math.ceil(sizeOf(part) / 2);
       if (!overflowed || halvings === MAX_HALVINGS || half < MIN_PART_TOKENS) return outcome;
-      return combine([{ ...outcome, error: undefined }, await reviewInParts(part, half, halvings + 1)]);
+      return combine([{ ...outcome, error: undefined, partial: false }, await reviewInParts(part, half, halvings + 1)]);
     });
     return combine(await Promise.all(parts));
   };
@@ -102,9 +107,6 @@ async function reviewGroup(review: Work, files: TaskFile[], flow: Flow, slots: P
     return failure(error);
   }
 }
-
-const MAX_HALVINGS = 4;
-const MIN_PART_TOKENS = 400;
 
 function failure(error: unknown): Outcome {
   return { findings: [], dropped: [], error };

@@ -41,6 +41,8 @@ export interface Outcome {
   findings: Finding[];
   dropped: Dropped[];
   error?: unknown;
+  /** Some of the work was finished in spite of the error. */
+  partial?: boolean;
 }
 
 /** Reviews pieces that fit one request. It resolves on failure too. */
@@ -51,6 +53,7 @@ export function combine(outcomes: Outcome[]): Outcome {
     findings: outcomes.flatMap((outcome) => outcome.findings),
     dropped: outcomes.flatMap((outcome) => outcome.dropped),
     error: outcomes.find((outcome) => outcome.error)?.error,
+    partial: outcomes.some((outcome) => outcome.partial ?? !outcome.error),
   };
 }
 

@@ -30,7 +30,9 @@ export const sweep: Strategy = async (work, pieces) => {
     const own = pieces.filter(({ file }) => file.path === candidate.path);
     return verify(work, own.length > 0 ? await openingOf(work, own) : opening, candidate, onReply);
   });
-  return combine([{ ...combine([...finders, merged]), findings: [] }, ...verified]);
+  const { findings, dropped } = combine(verified);
+  const found = combine(finders);
+  return { ...found, findings, dropped: [...found.dropped, ...merged.dropped, ...dropped] };
 };
 
 /**

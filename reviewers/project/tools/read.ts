@@ -4,13 +4,11 @@ import { maxResultBytes } from '../agent/context.ts';
 import { type Tool, tool } from '../agent/tool.ts';
 import { diffRows, fileRows, renderRows, rowText } from '../view/rows.ts';
 import type { Work } from '../work.ts';
-import { definitionsFirst } from './definitions.ts';
+import { searchDefinitionsFirst } from './definitions.ts';
 
 const MAX_LINES = 500;
 const MAX_PATHS = 100;
 const MAX_MATCHES = 50;
-/** More than are shown, so that a definition can come first even where many uses precede it. */
-const SEARCHED_MATCHES = 300;
 const MATCH_BYTES = 240;
 const HUNKS_ONLY = 'Only the hunks of a patch are known here; file_read_diff gives them.';
 
@@ -87,16 +85,14 @@ export function codeSearch(work: Work): Tool {
   const description = 'Search the repository for literal text or a regexp. Definitions come first.';
   return tool('code_search', description, schema, async (args) => {
     if (!work.task.snapshot.hasFiles) throw new Error(HUNKS_ONLY);
-    const { matches, truncated } = await work.source.search({
+    const { matches, truncated } = await searchDefinitionsFirst(work.source, {
       text: args.search_text,
       patterns: args.file_patterns ?? [],
       caseSensitive: args.case_sensitive ?? false,
       regexp: args.use_perl_regexp ?? false,
-      limit: SEARCHED_MATCHES,
+      limit: MAX_MATCHES,
     });
-    const lines = definitionsFirst(matches, args.search_text).map(
-      ({ path, line, text }) => `${path}:${line}|${cutToBytes(text.trim(), MATCH_BYTES)}`,
-    );
+    const lines = matches.map(({ path, line, text }) => `${path}:${line}|${cutToBytes(text.trim(), MATCH_BYTES)}`);
     const shown = fitting(work, lines, MAX_MATCHES);
     const more = truncated || shown.length < lines.length;
     return (
