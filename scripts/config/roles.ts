@@ -46,7 +46,8 @@ function merge(
   let withheldFrom: string | undefined;
   for (const [index, layer] of layers.entries()) {
     const kept = { ...layer };
-    if (hosts[index] !== hosts.at(-1) && kept.api_key) {
+    if (!kept.api_key) delete kept.api_key;
+    else if (hosts[index] !== hosts.at(-1)) {
       withheldFrom = hosts[index];
       delete kept.api_key;
     }

@@ -9,8 +9,8 @@ export interface Progress {
 }
 
 const CLEAR_LINE = '\r\x1b[K';
-const REDRAW_MS = 250;
-const PLAIN_GAP_MS = 2000;
+const TICK_MS = 250;
+const PLAIN_GAP_MS = 1000;
 const HEARTBEAT_MS = 5000;
 
 /**
@@ -23,24 +23,25 @@ export function startProgress(total: number): Progress {
   const start = Date.now();
   const done = new Set<string>();
   let usage = NO_USAGE;
-  let shownAt = 0;
+  let [shownAt, news] = [start, false];
 
-  function show(): void {
-    shownAt = Date.now();
-    const line = `${done.size}/${plural(total, 'file')}, ${Math.round((shownAt - start) / 1000)} s, ${usageLine(usage)}`;
+  function tick(): void {
+    const now = Date.now();
+    if (!live && now - shownAt < (news ? PLAIN_GAP_MS : HEARTBEAT_MS)) return;
+    [shownAt, news] = [now, false];
+    const line = `${done.size}/${plural(total, 'file')}, ${Math.round((now - start) / 1000)} s, ${usageLine(usage)}`;
     stderr.write(live ? CLEAR_LINE + line.slice(0, (stderr.columns || 80) - 1) : `${line}\n`);
-    timer.refresh();
   }
 
-  const timer = setTimeout(show, live ? REDRAW_MS : HEARTBEAT_MS);
+  const timer = setInterval(tick, TICK_MS);
   return {
     onEvent(event) {
       if (event.type === 'model_call') usage = addUsage(usage, event.usage);
       else if (event.type === 'review_item') done.add(event.file.path);
-      if (!live && Date.now() - shownAt >= PLAIN_GAP_MS) show();
+      news = true;
     },
     close() {
-      clearTimeout(timer);
+      clearInterval(timer);
       if (live) stderr.write(CLEAR_LINE);
     },
   };
