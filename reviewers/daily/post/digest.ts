@@ -1,0 +1,51 @@
+import { plural, printable } from '../../../common/text.ts';
+import { countsOf } from '../../result.ts';
+import { gateLine, onNewLines, placeOf } from '../formats/words.ts';
+import { incompleteness, type PrintedComment, type PrintedResult } from '../printed.ts';
+import { bySeverity, severityCounts, shorten } from './bodies.ts';
+import { BREAK } from './markdown.ts';
+import type { Links } from './target.ts';
+
+/** Both services refuse a request of more than 20,000 bytes. The rest is for the envelope. */
+const TEXT_BYTES = 18_000;
+const FINDINGS_LISTED = 10;
+
+/** One line that holds no tag, mention or link. Even a text message has those, and no way to escape them. */
+function plain(text: string, maxBytes: number): string {
+  return printable(shorten(text, maxBytes))
+    .replace(/\s+/g, ' ')
+    .replaceAll('<', '＜')
+    .replace(/@|\](?=\()|:(?=\/\/)|\bwww(?=\.)/gi, `$&${BREAK}`);
+}
+
+function entry(comment: PrintedComment, commit: string | undefined, { blobs }: Links): string {
+  // A round trip through bytes mends half a surrogate pair, which cannot be encoded.
+  const path = `${commit}/${Buffer.from(comment.path)}`.split('/').map(encodeURIComponent).join('/');
+  const link = blobs && commit && onNewLines(comment) ? `\n${blobs}/${path}#L${comment.start_line}` : '';
+  return `${comment.severity} · ${plain(placeOf(comment), 300)}\n${plain(comment.content, 450)}${link}`;
+}
+
+/** The whole review as one short chat message: state, counts, links and the most severe findings. */
+export function digestOf(result: PrintedResult, links: Links): string {
+  const { comments, files, input } = result;
+  const head = [
+    'Code review',
+    ...[incompleteness(result), gateLine(result)].map((line) => line && plain(line, 600)),
+    countsOf(files, comments.length),
+    severityCounts(comments),
+    links.page && shorten(links.page, 2000),
+  ];
+  const entries = bySeverity(comments)
+    .slice(0, FINDINGS_LISTED)
+    .map((comment) => entry(comment, input?.head ?? undefined, links));
+  for (; ; entries.pop()) {
+    const more = comments.length - entries.length;
+    const parts = [
+      head.filter(Boolean).join('\n'),
+      ...entries,
+      ...(more > 0 ? [`${plural(more, 'more finding')} not shown.`] : []),
+    ];
+    const text = parts.join('\n\n');
+    if (Buffer.byteLength(JSON.stringify(text)) <= TEXT_BYTES) return text;
+  }
+}

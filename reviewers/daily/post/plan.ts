@@ -1,0 +1,43 @@
+import { groupBy } from '../../../common/collections.ts';
+import { atLeast } from '../../finding.ts';
+import type { PrintedComment } from '../printed.ts';
+import { anchorOf, numberOf } from './anchor.ts';
+import { BODY_LIMIT, bySeverity, threadBody } from './bodies.ts';
+import type { Forge, Thread } from './forge.ts';
+import { alreadyPosted } from './markers.ts';
+
+export interface Plan {
+  /** What is new and can go inline. */
+  threads: Thread[];
+  /** What goes in the summary. */
+  rest: PrintedComment[];
+}
+
+function threadOf(findings: PrintedComment[], forge: Forge): Thread | undefined {
+  const [lead] = findings as [PrintedComment];
+  const anchor = anchorOf(lead, forge.files, forge.current);
+  if (!anchor) return undefined;
+  const lines = numberOf(anchor.last, anchor.side) - numberOf(anchor.first, anchor.side) + 1;
+  const exact = anchor.exact && findings.every(({ existing_code }) => existing_code === lead.existing_code);
+  const body = threadBody(findings, exact ? forge.suggestionTag(lines) : undefined);
+  return body.length <= BODY_LIMIT ? { findings, anchor, body } : undefined;
+}
+
+/** Decides where each finding goes, given the bodies of the inline comments that earlier runs left. */
+export function planPost(comments: PrintedComment[], forge: Forge, earlierBodies: string[]): Plan {
+  const posted = alreadyPosted(comments, earlierBodies);
+  // A milder comment on the same code must not hide a finding, so that one is shown again, in the summary.
+  const rest = [...posted].flatMap(([comment, earlier]) =>
+    atLeast(earlier.severity, comment.severity) ? [] : comment,
+  );
+  const fresh = bySeverity(comments.filter((comment) => !posted.has(comment)));
+  const threads: Thread[] = [];
+  for (const findings of groupBy(fresh, (c) =>
+    [c.path, c.side, c.start_line, c.end_line, c.category].join('\0'),
+  ).values()) {
+    const thread = threadOf(findings, forge);
+    if (thread) threads.push(thread);
+    else rest.push(...findings);
+  }
+  return { threads, rest };
+}
