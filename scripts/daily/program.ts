@@ -90,6 +90,19 @@ function createProgram(finish: (code: number) => void): Command {
     async () => (await import('./decide.ts')).dismiss,
   );
 
+  runs(
+    program
+      .command('post <service>')
+      .description('post a saved result to github, gitlab, feishu or dingtalk')
+      .requiredOption('--input <file>', 'a result from --format json, or - for stdin')
+      .option('--dry-run', 'print what would be posted')
+      .option('--pr <number>', 'the pull or merge request (default: from the CI environment)')
+      .option('--project <path>', 'its OWNER/NAME (default: from the CI environment)')
+      .option('--api-url <url>', 'the API of a self-hosted server (default: from the CI environment)')
+      .option('--link <url>', 'the page that a chat digest links to (default: from the CI environment)'),
+    async () => (await import('./post.ts')).post,
+  );
+
   const doctor = program.command('doctor').description('check git, the configuration, each model and each agent');
   runs(
     addConfigOptions(addReviewer(addFormat(addRepo(doctor))), ['general', 'reviewer', 'reflection', 'judge', 'claude']),

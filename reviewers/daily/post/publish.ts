@@ -8,6 +8,7 @@ import { ATTEMPTS, backOff, isUncertain, type Service, ServiceError } from './re
 
 /** A 422 also stands for spam or an unknown commit, and then no choice of comments would pass. */
 const NOT_ABOUT_A_LINE = /spam|abuse|too quickly|commit_?o?id|pending review|locked/i;
+const FAILED_BATCHES = 3;
 
 export interface Published {
   /** Counts of findings. */
@@ -84,18 +85,18 @@ export async function publish(result: PrintedResult, forge: Forge, service: Serv
   const { threads, rest } = planPost(result.comments, forge, await forge.inlineBodies());
   const findingsOf = (some: Thread[]): PrintedResult['comments'] => some.flatMap(({ findings }) => findings);
   const earlier = result.comments.length - rest.length - findingsOf(threads).length;
-  let error: Error | undefined;
+  const errors: ServiceError[] = [];
   for (const batch of chunks(threads, forge.batchSize)) {
+    // A server error can be about one comment. Any other would meet the next batch too.
+    const hopeless = errors.length >= FAILED_BATCHES || !errors.every(isUncertain);
     try {
-      rest.push(...findingsOf(error ? batch : await postBatch(forge, batch, service)));
-    } catch (cause) {
-      if (!(cause instanceof ServiceError)) throw cause;
-      // A server error can be about one comment. Any other would meet the next batch too.
-      if (!isUncertain(cause) || cause.status === 0) error = cause;
-      else service.log(`warning: ${cause.message}. These findings go in the summary.`);
+      rest.push(...findingsOf(hopeless ? batch : await postBatch(forge, batch, service)));
+    } catch (error) {
+      if (!(error instanceof ServiceError)) throw error;
+      errors.push(error);
       rest.push(...findingsOf(batch));
     }
   }
   await writeSummary(forge, summaryBody(result, rest, forge.unreviewedHead), service.signal);
-  return { inline: result.comments.length - earlier - rest.length, earlier, inSummary: rest.length, error };
+  return { inline: result.comments.length - earlier - rest.length, earlier, inSummary: rest.length, error: errors[0] };
 }

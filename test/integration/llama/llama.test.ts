@@ -1,9 +1,13 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { FatalError } from '../../../common/errors.ts';
 import { createModel } from '../../../models/client.ts';
 import { probe } from '../../../models/probe.ts';
 import { never, request } from '../../models/support.ts';
+import { review, scratch } from '../../support/cli.ts';
 import { PROTOCOLS, TEST_KEY } from '../../support/model-server.ts';
+import { repository } from '../../support/repository.ts';
 import { startLlama, WINDOW } from './server.ts';
 
 let origin: string;
@@ -64,5 +68,22 @@ describe.each(PROTOCOLS)('%s', (protocol) => {
     await expect(createModel(settings({ api_key: 'wrong-key' })).complete(request(), never)).rejects.toThrow(
       FatalError,
     );
+  });
+
+  test.each([
+    ['prose', {}],
+    ['random calls', calling],
+  ])('a review by a model that answers with %s is not clean', async (_, more) => {
+    const repo = repository({ 'a.py': 'a = 1\n' }, { 'a.py': 'a = 1 / 0\n' });
+    const config = join(scratch(), 'config.json');
+    writeFileSync(config, JSON.stringify({ reviewer: settings(more) }));
+    const flags = ['--commit', 'HEAD', '--config', config, '--format', 'json', '--max-tool-iterations', '8'];
+    const { code, json, stderr } = await review(flags, { cwd: repo.path });
+    console.log(JSON.stringify(json.files), json.status, json.comments.length, json.usage.requests);
+    expect(stderr).not.toMatch(/^\s+at /m);
+    expect(json.usage.requests).toBeGreaterThan(0);
+    expect(json.comments.filter((comment) => comment.start_line > 0)).toEqual([]);
+    if (json.status === 'complete') expect(json.comments).not.toEqual([]);
+    else expect([code, json.files[0].reason]).toEqual([json.status === 'failed' ? 1 : 3, expect.any(String)]);
   });
 });
