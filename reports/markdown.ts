@@ -2,7 +2,7 @@ import { type Block, oneLine, type Report } from './document.ts';
 
 /** Markup anywhere in a line, what a forge would turn into a link, an emoji or a formula, and the start of a block. */
 const ACTIVE =
-  /[\\`*[\]<>|~&$@]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|:(?=\S)|(?<=www)\.|^[#+=-]|(?<=^\d+)[.)](?= |$)|#$/giu;
+  /[\\`*[\]<>|~&$@]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|:(?=[\p{L}/])|(?<=www)\.|^[#+=-](?!\d)|(?<=^\d+)[.)](?= |$)|#$/giu;
 
 /** Text that renders as itself in a paragraph, heading or table cell. */
 export function escapeMarkdown(text: string): string {

@@ -1,4 +1,4 @@
-import { differences } from '../common/identity.ts';
+import { differences, type Identity } from '../common/identity.ts';
 import { plural } from '../common/text.ts';
 import type { Analysis } from '../judge/analysis/types.ts';
 import { describeJudge } from '../judge/judge.ts';
@@ -15,6 +15,12 @@ const CREDITS: Record<string, string> = {
   sample: 'the sample that comes with reviewlab, written and labelled by a model',
 };
 
+/** The project reviewer has a model's whole settings under this key, and Claude Code only a name. */
+function modelOf({ model }: Identity): string | undefined {
+  const name = (model as Identity | undefined)?.model ?? model;
+  return typeof name === 'string' ? name : undefined;
+}
+
 function setup(run: ScoredRun): Block[] {
   const [first] = run.reviewers;
   const facts = Object.entries({
@@ -29,6 +35,7 @@ function setup(run: ScoredRun): Block[] {
     table(run.reviewers, {
       ...REVIEWER,
       Type: (row) => row.type,
+      Model: (row) => modelOf(row.identity),
       [`Settings that differ from ${first?.reviewer}`]: (row) =>
         row === first || row.type !== first?.type
           ? undefined

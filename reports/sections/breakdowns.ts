@@ -30,6 +30,7 @@ function breakdown(analysis: Analysis, dimension: string, name: string): Block[]
     { [sentenceCase(name)]: (row) => row.value, ...REVIEWER },
     { ...RATE_COLUMNS, ...COUNT_COLUMNS },
   );
+  if (values.length === 1) return [figures];
   return [
     dotPlot(frame(analysis, `by-${dimension.replace('_', '-')}`, `${axis} by ${name}`), axis, points),
     folded(`Figures by ${name}`, figures),

@@ -15,7 +15,7 @@ function outcomes(analysis: Analysis, subject: 'reference' | 'comment', title: s
   if (rows.length === 0) return [];
   const grouped = from(rows).groupby('reviewer', 'key').count();
   const counts = grouped.objects() as { reviewer: string; key: string; count: number }[];
-  const seen = OUTCOMES[subject].filter(({ key }) => counts.some((row) => row.key === key));
+  const seen = OUTCOMES[subject].filter(({ key }) => key === 'matched' || counts.some((row) => row.key === key));
   const wide = grouped.groupby('reviewer').pivot('key', 'count').objects() as ({ reviewer: string } & Record<
     string,
     number

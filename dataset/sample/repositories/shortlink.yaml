@@ -77,16 +77,13 @@
     search.go: |
       package shortlink
 
-      import (
-      	"context"
-      	"fmt"
-      )
+      import "context"
 
       const pageSize = 20
 
       // Search returns one page of an owner's links whose target contains the text. The first page is 1.
       func (s *Store) Search(ctx context.Context, owner, text string, page int) ([]Link, error) {
-      	query := fmt.Sprintf("SELECT code, target, owner FROM links WHERE owner = $1 AND target LIKE '%%%s%%'", text)
+      	query := "SELECT code, target, owner FROM links WHERE owner = $1 AND target LIKE '%" + text + "%'"
       	rows, err := s.db.QueryContext(ctx, query+" ORDER BY code LIMIT $2 OFFSET $3", owner, pageSize, page*pageSize)
       	if err != nil {
       		return nil, err
