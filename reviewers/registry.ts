@@ -37,7 +37,7 @@ async function build(spec: ReviewerSpec, environment: ReviewerEnvironment): Prom
       const { createClaudeReviewer } = await import('./claude/reviewer.ts');
       // Its one conversation does the work of all groups and rounds, so in a benchmark only the job's deadline holds.
       const minutes = spec.timeout ?? (environment.daily ? options.timeout : 0);
-      return createClaudeReviewer(await findCli(spec, environment), minutes);
+      return createClaudeReviewer(await findCli(spec, environment), { minutes, tokens: options.budget_tokens });
     }
     case 'baseline':
       return (await import('./baseline/reviewer.ts')).createBaselineReviewer();

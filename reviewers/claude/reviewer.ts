@@ -1,6 +1,7 @@
 import { FatalError, messageOf, UsageError } from '../../common/errors.ts';
 import { digest, type Identity } from '../../common/identity.ts';
 import { scope } from '../../common/signals.ts';
+import { createBudget } from '../../models/budget.ts';
 import { redact } from '../../models/http.ts';
 import { NO_USAGE } from '../../models/usage.ts';
 import type { ReviewItem } from '../events.ts';
@@ -15,8 +16,14 @@ import type { Cli } from './cli.ts';
 import { type Conversation, converse } from './converse.ts';
 import { PROMPTS } from './prompt.ts';
 
-/** Claude Code in one conversation over all files. A limit of 0 `minutes` leaves the deadline to the caller. */
-export function createClaudeReviewer(cli: Cli, minutes: number): Reviewer {
+/** For one review. Without them only the caller's signal and budget hold. */
+interface Limits {
+  minutes?: number;
+  tokens?: number;
+}
+
+/** Claude Code in one conversation over all files. */
+export function createClaudeReviewer(cli: Cli, limits: Limits = {}): Reviewer {
   return {
     identity: identityOf(cli),
     async check() {
@@ -29,7 +36,7 @@ export function createClaudeReviewer(cli: Cli, minutes: number): Reviewer {
     async review(task, control) {
       const finished = finishedItems(control.resumed ?? []);
       const rest = { ...task, files: task.files.filter(({ path }) => !finished.has(path)) };
-      const { findings, warnings, usage, error } = await attempt(cli, rest, control, minutes);
+      const { findings, warnings, usage, error } = await attempt(cli, rest, control, limits);
       const hide = (text: string): string => redact(text, cli.access.endpoint?.api_key);
       // It answers only at its end, so a run that was cut short has no partial result.
       const outcome: Omit<FileOutcome, 'path'> = error
@@ -59,11 +66,12 @@ export function createClaudeReviewer(cli: Cli, minutes: number): Reviewer {
   };
 }
 
-async function attempt(cli: Cli, task: ReviewTask, control: ReviewControl, minutes: number): Promise<Conversation> {
+async function attempt(cli: Cli, task: ReviewTask, control: ReviewControl, limits: Limits): Promise<Conversation> {
   const nothing = { findings: [], warnings: [], usage: NO_USAGE };
   if (task.files.length === 0) return nothing;
-  const { signal, close } = scope(control.signal, { seconds: minutes * 60, name: '--timeout' });
-  return inTemporaryFolder((folder) => converse(cli, task, { ...control, signal }, folder))
+  const { signal, close } = scope(control.signal, { seconds: (limits.minutes ?? 0) * 60, name: '--timeout' });
+  const budget = createBudget({ name: '--budget-tokens', tokens: limits.tokens }, control.budget);
+  return inTemporaryFolder((folder) => converse(cli, task, { ...control, signal, budget }, folder))
     .catch((error) => ({ ...nothing, error: signal.reason ?? error }))
     .finally(close);
 }

@@ -3,6 +3,7 @@ import { groupBy } from '../../common/collections.ts';
 import { FatalError, LimitError, messageOf } from '../../common/errors.ts';
 import { scope } from '../../common/signals.ts';
 import { plural } from '../../common/text.ts';
+import { createBudget } from '../../models/budget.ts';
 import { addUsage, NO_USAGE } from '../../models/usage.ts';
 import type { ReviewEvent, ReviewItem } from '../events.ts';
 import type { Dropped, Finding } from '../finding.ts';
@@ -61,12 +62,13 @@ async function review(agent: ExternalAgent, task: ReviewTask, control: ReviewCon
   const waiting = groupBy(requests.flatMap(pathsOf), (path) => path);
   for (const [path, item] of items) if (!waiting.has(path)) control.emit(item);
 
+  const budget = createBudget({ name: '--budget-tokens', tokens: agent.maxTokens }, control.budget);
   const summaries: string[] = [];
   let usage = NO_USAGE;
   const emit = (event: ReviewEvent): void => {
     if (event.type === 'model_call') {
       usage = addUsage(usage, event.usage);
-      control.budget?.charge(event.usage);
+      budget.charge(event.usage);
     }
     control.emit(event);
   };
@@ -74,7 +76,7 @@ async function review(agent: ExternalAgent, task: ReviewTask, control: ReviewCon
     const paths = pathsOf(request);
     try {
       signal.throwIfAborted();
-      if (control.budget?.exhausted) throw new LimitError('the budget is used up');
+      if (budget.exhausted) throw new LimitError('the budget is used up (--budget-tokens or --budget-usd)');
       const reply = await exchange(agent, questionOf(request, task, agent.maxTokens), { signal, emit });
       summaries[index] = reply.summary.trim();
       for (const issue of reply.issues) {

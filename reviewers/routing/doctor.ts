@@ -59,7 +59,7 @@ async function reach(spec: ReviewerSpec, environment: ReviewerEnvironment, signa
     }
     case 'claude': {
       const cli = await findCli(spec, environment);
-      await createClaudeReviewer(cli, 0).check?.();
+      await createClaudeReviewer(cli).check?.();
       const { endpoint } = cli.access;
       if (!endpoint && !(await isLoggedIn(cli.command, cli.variables))) {
         throw new Error(`${cli.command} has no login. Run "claude auth login".`);

@@ -1,4 +1,4 @@
-const STRING = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/g;
+const STRING_OR_COMMENT = /"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|(?:\/\/|#) .*/g;
 /** A name, with the parenthesis that makes it a call if there is one; or a parenthesis alone. */
 const TOKEN = /([\p{L}\p{N}_$.]+(?:(?:::|->|\?\.)[\p{L}\p{N}_$.]+)*)(!?\s*\()?|[()]/gu;
 const KEYWORDS = new Set('if elif for foreach while switch catch return await not and or in func function'.split(' '));
@@ -7,7 +7,7 @@ const KEYWORDS = new Set('if elif for foreach while switch catch return await no
 function outermostCalls(code: string): string[] {
   const calls: string[] = [];
   const open: boolean[] = [];
-  for (const [token, name, parenthesis] of code.replace(STRING, '""').matchAll(TOKEN)) {
+  for (const [token, name, parenthesis] of code.replace(STRING_OR_COMMENT, '""').matchAll(TOKEN)) {
     if (token === ')') open.pop();
     else if (!name || parenthesis) {
       const isCall = name !== undefined && !KEYWORDS.has(name);
