@@ -56,7 +56,7 @@ export async function runProgram(program: Program, signal: AbortSignal): Promise
   try {
     if (!running.signal.aborted) await Promise.race([exited, once(running.signal, 'abort')]);
     if (running.signal.aborted) await stop(pid, exited);
-    send(POSIX ? -pid : pid, 'SIGKILL');
+    signalGroup(pid, 'SIGKILL');
     // A process that left the group may hold the pipes open for ever.
     await within(closed, GRACE_MS);
     running.signal.throwIfAborted();
@@ -71,13 +71,20 @@ export async function runProgram(program: Program, signal: AbortSignal): Promise
 
 async function stop(pid: number, exited: Promise<unknown>): Promise<void> {
   // Children with a group of their own, as Claude Code's are, can only be found while their parent lives.
+  // It is paused meanwhile, so that it spends nothing more.
+  signalGroup(pid, 'SIGSTOP');
   const { ps } = await import('zx');
   const descendants = await ps.tree({ pid, recursive: true }).catch(() => []);
   for (const name of ['SIGINT', 'SIGTERM', 'SIGKILL'] as const) {
-    send(POSIX ? -pid : pid, name);
+    signalGroup(pid, name);
+    signalGroup(pid, 'SIGCONT');
     if (await within(exited, GRACE_MS)) break;
   }
   for (const descendant of descendants) send(Number(descendant.pid), 'SIGKILL');
+}
+
+function signalGroup(leader: number, name: NodeJS.Signals): void {
+  send(POSIX ? -leader : leader, name);
 }
 
 function send(pid: number, name: NodeJS.Signals): void {

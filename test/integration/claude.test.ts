@@ -25,7 +25,11 @@ const answer = (comments = []) => call('StructuredOutput', { comments });
 const bash = (command) => call('Bash', { command });
 const diffCommand = (request) => /git diff \w{40} \w{40}/.exec(request.text)[0];
 /** Whatever the CLI might send to its maker's hosts ends at the scripted server. */
-const confined = (server) => ({ CODE_REVIEW_CLAUDE_COMMAND: claude, HTTPS_PROXY: server.origin, NO_PROXY: '127.0.0.1' });
+const confined = (server) => ({
+  CODE_REVIEW_CLAUDE_COMMAND: claude,
+  HTTPS_PROXY: server.origin,
+  NO_PROXY: '127.0.0.1',
+});
 const envOf = (server) => ({ ...server.env('claude'), ...confined(server) });
 
 async function reviewWith(script, { repo = repository(...CHANGE), commit = 'HEAD', flags = [] } = {}) {
@@ -134,7 +138,7 @@ test('a refused key stops it before its retries run out', async () => {
 });
 
 test('a budget stops it between turns', async () => {
-  const script = () => ({ calls: [bash('git log')], usage: { input: 30_000 } });
+  const script = () => ({ calls: [bash('git log')], usage: { input: 30_000 }, delay: 1000 });
   const { run, server } = await reviewWith(script, { flags: ['--budget-tokens', '50000'] });
   expect(run.json.files[0].reason).toContain('budget');
   expect(server.requests.length).toBeLessThan(5);

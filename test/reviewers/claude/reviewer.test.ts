@@ -1,0 +1,148 @@
+import { existsSync } from 'node:fs';
+import fc from 'fast-check';
+import { expect, test, vi } from 'vitest';
+import { eventReader } from '../../../reviewers/claude/stream.ts';
+import { isRunning, program } from '../../support/agents.ts';
+import { review, start } from '../../support/cli.ts';
+import { repository } from '../../support/repository.ts';
+
+const FLAGS = ['--commit', 'HEAD', '--reviewer', 'claude', '--format', 'json'];
+const ENDPOINT = {
+  CODE_REVIEW_CLAUDE_BASE_URL: 'http://127.0.0.1:1',
+  CODE_REVIEW_CLAUDE_MODEL: 'm',
+  CODE_REVIEW_CLAUDE_API_KEY: 'made-up-key',
+};
+const result = (fields) => ({ type: 'result', subtype: 'success', is_error: false, ...fields });
+const answering = (comments) => `print(${JSON.stringify(result({ structured_output: { comments } }))});`;
+const comment = (path, start_line, end_line, more = {}) => ({
+  path,
+  start_line,
+  end_line,
+  content: `${path} ${start_line}`,
+  severity: 'low',
+  category: 'style',
+  ...more,
+});
+
+function setup(body, env = ENDPOINT) {
+  const cli = program(`
+    if (args[0] === '--version') { console.log('9.8.7 (Claude Code)'); process.exit(); }
+    if (args[0] === 'auth') process.exit(1);
+    record({ args, input, env: process.env, cwd: process.cwd(), pid: process.pid });
+    ${body}`);
+  const rules = 'rules: [{name: money, prompt: Amounts are integers., severity: blocker}]';
+  const repo = repository({ 'a.py': 'one\nold\n', 'same.py': 'x\n', '.review.yaml': rules });
+  repo.commit({ 'a.py': 'one\ntwo\nthree\n' }, 'Count further');
+  return { cli, options: { cwd: repo.path, env: { ...env, CODE_REVIEW_CLAUDE_COMMAND: cli.path, UNRELATED: 'x' } } };
+}
+
+test('gets the same inputs as any reviewer, in an environment built from nothing', async () => {
+  const { cli, options } = setup(answering([]));
+  const run = await review([...FLAGS, '--background', 'Ticket 7', '--language', 'zh'], options);
+  expect(run.json).toMatchObject({ status: 'complete', warnings: ['Claude Code answered without reading any code.'] });
+  const [{ args, input, env, cwd }] = cli.calls();
+  for (const text of ['Count further', 'Ticket 7', 'Amounts are integers.', 'Chinese', 'git diff '])
+    expect(input).toContain(text);
+  expect(args).toEqual(expect.arrayContaining(['--restricted', '--strict-mcp-config', 'dontAsk']));
+  expect(args.join()).not.toContain('made-up-key');
+  expect(env).toMatchObject({ ANTHROPIC_API_KEY: 'made-up-key', ANTHROPIC_DEFAULT_HAIKU_MODEL: 'm' });
+  expect(Object.keys(env).filter((name) => /UNRELATED|CODE_REVIEW/.test(name))).toEqual([]);
+  expect([existsSync(cwd), existsSync(env.HOME)]).toEqual([false, false]);
+});
+
+test("without a login, the reviewer's Anthropic-format endpoint serves", async () => {
+  const reviewer = { BASE_URL: 'http://127.0.0.1:1', MODEL: 'r', API_KEY: 'reviewer-key', PROTOCOL: 'anthropic' };
+  const env = Object.fromEntries(
+    Object.entries(reviewer).map(([key, value]) => [`CODE_REVIEW_REVIEWER_${key}`, value]),
+  );
+  const { cli, options } = setup(answering([]), env);
+  await review(FLAGS, options);
+  expect(cli.calls()[0].env).toMatchObject({ ANTHROPIC_API_KEY: 'reviewer-key', CLAUDE_CODE_SUBAGENT_MODEL: 'r' });
+});
+
+test('a comment keeps only lines that exist in a reviewed file', async () => {
+  const comments = [
+    comment('./a.py', 3, 2, { rule: 'money' }),
+    comment('a.py', 2, 2, { side: 'left' }),
+    comment('a.py', 3, 4),
+    comment('a.py', -1, 1),
+    comment('same.py', 1, 1),
+    comment('../a.py', 1, 1),
+  ];
+  const { json } = await review(FLAGS, setup(answering(comments)).options);
+  const placed = Object.fromEntries(
+    json.comments.map((found) => [
+      found.content,
+      [found.start_line, found.end_line, found.existing_code, found.severity],
+    ]),
+  );
+  expect(placed).toEqual({
+    './a.py 3': [2, 3, 'two\nthree', 'blocker'],
+    'a.py 2': [2, 2, 'old', 'low'],
+    ...Object.fromEntries(comments.slice(2).map(({ content }) => [content, [0, 0, '', 'low']])),
+  });
+});
+
+const printing = (fields) => `print(${JSON.stringify(result(fields))});`;
+
+test.each([
+  ['silence', '', 'without a result'],
+  ['a crash', 'console.error("bad made-up-key"); process.exit(143);', '(143) without a result. bad [redacted]'],
+  ['prose', printing({ result: 'Fine.' }), 'no structured output'],
+  ['a wrong answer', printing({ structured_output: { comments: [{}] } }), 'breaks its schema'],
+  ['an answer with exit 1', `${answering([])} process.exit(1);`, 'exit 1'],
+  ['an error with exit 0', printing({ subtype: 'error_during_execution', is_error: true }), 'error_during_execution'],
+  ['no turns left', printing({ subtype: 'error_max_turns', is_error: true }), 'in 100 turns'],
+  ['a rate limit', printing({ is_error: true, api_error_status: 429 }), 'HTTP 429'],
+  [
+    'a retried 401',
+    'print({type: "system", subtype: "api_retry", error_status: 401}); setInterval(() => {}, 1e3);',
+    'refused the key',
+  ],
+])('%s fails the review', async (_, body, reason) => {
+  const run = await review(FLAGS, setup(body).options);
+  expect(run.code).toBe(1);
+  expect(run.json.files).toMatchObject([{ status: 'failed', reason: expect.stringContaining(reason) }]);
+});
+
+test('usage sums every model, with cached tokens in the input, and has a cost only from configured prices', async () => {
+  const used = { inputTokens: 100, cacheReadInputTokens: 20, cacheCreationInputTokens: 0, outputTokens: 5, costUSD: 9 };
+  const { options } = setup(printing({ structured_output: { comments: [] }, modelUsage: { a: used, b: used } }));
+  const tokens = { requests: 1, input_tokens: 240, cached_input_tokens: 40, output_tokens: 10 };
+  expect((await review(FLAGS, options)).json.usage).toEqual(tokens);
+  const priced = await review([...FLAGS, '--claude-input-price', '1', '--claude-output-price', '2'], options);
+  expect(priced.json.usage.cost_usd).toBeCloseTo(260e-6, 9);
+});
+
+test('a missing CLI is reported with the way on', async () => {
+  const { options } = setup('');
+  const run = await review(FLAGS, { ...options, env: { ...ENDPOINT, CODE_REVIEW_CLAUDE_COMMAND: 'no-such-program' } });
+  expect(run.code).toBe(2);
+  expect(run.stderr).toMatch(/npm install -g @anthropic-ai\/claude-code.*--reviewer project/);
+});
+
+test('Ctrl-C ends a CLI that ignores signals, and a child of it in another process group', async () => {
+  const { cli, options } = setup(`
+    for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => record(name));
+    record(require('node:child_process').spawn('sleep', ['600'], { detached: true }).pid);`);
+  const { child, finished } = start('review', FLAGS, options);
+  await vi.waitFor(() => expect(cli.calls()).toHaveLength(2), 60_000);
+  child.kill('SIGINT');
+  expect((await finished).code).toBe(130);
+  const [{ pid, cwd }, grandchild, ...signals] = cli.calls();
+  expect(signals).toEqual(['SIGINT', 'SIGTERM']);
+  expect([isRunning(pid), isRunning(grandchild), existsSync(cwd)]).toEqual([false, false, false]);
+});
+
+test('the output reads the same however it is cut, and whatever other lines it has', () => {
+  fc.assert(
+    fc.property(fc.oneof(fc.string(), fc.json()), fc.nat(200), (noise, cut) => {
+      const text = `${noise}\n${JSON.stringify(result({ result: '好' }))}\r\n`;
+      const events = [];
+      const read = eventReader((event) => events.push(event));
+      for (const part of [text.slice(0, cut), text.slice(cut)]) read(part);
+      expect(events).toMatchObject([{ result: '好' }]);
+    }),
+    { seed: 1 },
+  );
+});
