@@ -10,7 +10,7 @@ import { countsOf } from '../result.ts';
 import { type ReviewResult, reviewResultSchema } from '../reviewer.ts';
 import { sessionStartSchema } from '../session/records.ts';
 
-export const RESULT_VERSION = 1;
+const RESULT_VERSION = 1;
 
 const { status, files, summary, warnings, usage } = reviewResultSchema.shape;
 
@@ -63,7 +63,8 @@ export function incompleteness(result: PrintedResult): string | undefined {
   if (result.status === 'complete') return undefined;
   const what = { partial: 'is incomplete', failed: 'failed', interrupted: 'was interrupted' }[result.status];
   const failed = result.files.filter((file) => file.status === 'failed').length;
-  return `The review ${what}: ${failed ? `${plural(failed, 'file')} not fully reviewed` : (result.error ?? 'it did not end')}`;
+  const cause = failed > 0 ? `${plural(failed, 'file')} not fully reviewed` : result.error;
+  return `The review ${what}${cause ? `: ${cause}` : '.'}`;
 }
 
 export function toPrinted(

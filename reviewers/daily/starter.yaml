@@ -1,4 +1,4 @@
-# yaml-language-server: $schema={{schema}}
+# yaml-language-server: $schema=./.review.schema.json
 #
 # This repository's review policy. Every key is optional.
 # Models, keys and commands do not belong here: they go in each person's own config file.

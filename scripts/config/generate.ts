@@ -18,8 +18,6 @@ const SCHEMAS = {
   'agent-reply': agentReplySchema,
 };
 
-const MANUAL = 'docs/configuration.md';
-
 function table(header: string[], rows: unknown[][]): string {
   return [header, header.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |\n`).join('');
 }
@@ -39,17 +37,35 @@ function providerTable(): string {
   return table(['Provider', 'Base URL', 'Protocol', 'Key variable'], rows);
 }
 
-/** Content by path from the package root. In the manual, only the tables between the markers are replaced. */
+function meaningTable({ shape }: z.ZodObject): string {
+  const rows = Object.entries<z.ZodType>(shape).map(([key, { description }]) => [`\`${key}\``, description]);
+  return table(['Key', 'Meaning'], rows);
+}
+
+/** What goes between `<!-- NAME -->` and `<!-- end -->` in the manual. */
+const TABLES = {
+  role: keyTable(['reviewer']),
+  claude: keyTable(['claude']),
+  options: keyTable(['general', 'options']),
+  providers: providerTable(),
+  policy: meaningTable(policySchema),
+  rule: meaningTable(policySchema.shape.rules.in.unwrap().unwrap().element),
+};
+
+/** Content by path from the package root. */
 export function generatedFiles(): Record<string, string> {
   const schemas = Object.entries(SCHEMAS).map(([name, schema]) => [
     `schemas/${name}.schema.json`,
     `${JSON.stringify(z.toJSONSchema(schema, { target: 'draft-7', io: 'input' }), null, 2)}\n`,
   ]);
-  const manual = readFileSync(packagePath(MANUAL), 'utf8').replace(
-    /(<!-- (?:keys: (.+)|providers) -->\n)[\s\S]*?(?=<!-- end -->)/g,
-    (_, marker: string, sections?: string) => marker + (sections ? keyTable(sections.split(' ')) : providerTable()),
-  );
-  return { ...Object.fromEntries(schemas), [MANUAL]: manual };
+  const pages = ['docs/configuration.md', 'docs/reviewing.md'].map((path) => [
+    path,
+    readFileSync(packagePath(path), 'utf8').replace(
+      /<!-- (\w+) -->\n[\s\S]*?<!-- end -->/g,
+      (_, name: keyof typeof TABLES) => `<!-- ${name} -->\n${TABLES[name]}<!-- end -->`,
+    ),
+  ]);
+  return Object.fromEntries([...schemas, ...pages]);
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {

@@ -1,20 +1,26 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { pathToFileURL } from 'node:url';
 import { EXIT, UsageError } from '../../common/errors.ts';
+import { writeAtomic } from '../../common/files.ts';
 import { packagePath } from '../../common/package.ts';
-import { fill } from '../../common/template.ts';
 import { locate } from '../../reviewers/task/location.ts';
 import { POLICY_FILE } from '../../reviewers/task/policy.ts';
 import { log } from './streams.ts';
 
+/** The starter names this copy, because the package lies at another path on every machine of a team. */
+const SCHEMA_FILE = '.review.schema.json';
+
 export async function init({ repo = '.' }: { repo?: string }): Promise<number> {
-  const path = join((await locate(repo)).root, POLICY_FILE);
-  const schema = pathToFileURL(packagePath('schemas', 'policy.schema.json')).href;
-  const starter = fill(await readFile(packagePath('reviewers', 'daily', 'starter.yaml'), 'utf8'), { schema });
-  await writeFile(path, starter, { flag: 'wx' }).catch((error) => {
-    throw error.code === 'EEXIST' ? new UsageError(`${path} already exists, and is left as it is.`) : error;
-  });
-  log(`Wrote ${path}. Edit it, try it with "review --preview", and commit it.`);
+  const { root } = await locate(repo);
+  const path = join(root, POLICY_FILE);
+  await writeFile(path, await readFile(packagePath('reviewers', 'daily', 'starter.yaml')), { flag: 'wx' }).catch(
+    (error) => {
+      throw error.code === 'EEXIST' ? new UsageError(`${path} already exists, and is left as it is.`) : error;
+    },
+  );
+  await writeAtomic(join(root, SCHEMA_FILE), await readFile(packagePath('schemas', 'policy.schema.json')));
+  log(
+    `Wrote ${path}, and ${SCHEMA_FILE} for completion in editors. Try the policy with "review --preview", then commit both.`,
+  );
   return EXIT.ok;
 }

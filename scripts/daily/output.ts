@@ -42,7 +42,9 @@ export async function openOutput(options: DailyOptions, input?: string): Promise
       try {
         if (task || !readable)
           await reportTo.write(REPORTERS[format](result, painter(reportTo.stream), task?.files ?? []));
-        if (task && !readable) log(closingLines(result));
+        // Text that is piped or redirected may not be read by anyone, so its failure is said aloud too.
+        const unseen = reportTo === STDOUT && !process.stdout.isTTY && result.status !== 'complete';
+        if (task && (!readable || unseen)) log(closingLines(result));
         if (fix) await writeFix(result, task, both ? STDOUT : chosen);
         return true;
       } catch (error) {
@@ -57,7 +59,8 @@ export async function openOutput(options: DailyOptions, input?: string): Promise
 /** For the person who sees only stderr, because the report went to a file or a program. */
 function closingLines(result: PrintedResult): string {
   const counts = `${result.summary.split('\n')[0]} ${usageLine(result.usage)}.`;
-  return [counts, failureText(result), gateLine(result)].filter(Boolean).join('\n');
+  const warnings = result.warnings.map((warning) => `warning: ${warning}`);
+  return [...warnings, counts, failureText(result), gateLine(result)].filter(Boolean).join('\n');
 }
 
 async function writeFix(result: PrintedResult, task: ReviewTask | undefined, to: Destination): Promise<void> {

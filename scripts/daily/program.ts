@@ -68,13 +68,19 @@ function createProgram(finish: (code: number) => void): Command {
   );
 
   const rules = program.command('rules').description('explain rules, or show how they perform');
-  const ruleCommand = (usage: string, description: string): Command =>
-    addConfigOptions(addRuleFiles(addFormat(addRepo(rules.command(usage).description(description)))), []);
+  const ruleCommand = (usage: string, description: string, isDefault = false): Command =>
+    addConfigOptions(
+      addRuleFiles(addFormat(addRepo(rules.command(usage, { isDefault }).description(description)))),
+      [],
+    );
   runs(
     ruleCommand('explain <path>', 'say which rules apply to a file'),
     async () => (await import('./rules.ts')).explain,
   );
-  runs(ruleCommand('stats', 'show runs, findings and acceptance'), async () => (await import('./rules.ts')).stats);
+  runs(
+    ruleCommand('stats', 'list the rules with their runs, findings and acceptance', true),
+    async () => (await import('./rules.ts')).stats,
+  );
 
   const decision = (name: string, description: string): Command =>
     addRepo(program.command(`${name} <id...>`).description(description)).option(

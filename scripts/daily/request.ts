@@ -1,7 +1,9 @@
-import { basename } from 'node:path';
+import { realpath } from 'node:fs/promises';
+import { basename, dirname, join, relative, sep } from 'node:path';
 import { UsageError } from '../../common/errors.ts';
 import { readLimited } from '../../common/files.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { locate } from '../../reviewers/task/location.ts';
 import { POLICY_FILE } from '../../reviewers/task/policy.ts';
 import type { TaskInput, TaskOptions } from '../../reviewers/task/request.ts';
 import { CONFIG_ONLY_KEYS } from '../config/schema.ts';
@@ -32,7 +34,15 @@ export async function readInput(options: DailyOptions, patch: string | undefined
   return { mode: 'patch', patch: await readLimited(source, LIMITS.patchBytes), name };
 }
 
-export function localeLanguage(): 'en' | 'zh' {
+/** A review of what is on disk would otherwise read the result that it wrote last time. */
+export async function excludingOutput(options: DailyOptions, { mode }: TaskInput): Promise<DailyOptions> {
+  const { output, repo = '.', exclude = [] } = options;
+  if (!output || (mode !== 'workspace' && mode !== 'scan')) return options;
+  const path = relative((await locate(repo)).root, join(await realpath(dirname(output)), basename(output)));
+  return { ...options, exclude: [...exclude, `/${path.replaceAll(sep, '/')}`] };
+}
+
+function localeLanguage(): 'en' | 'zh' {
   const { LC_ALL, LC_MESSAGES, LANG } = process.env;
   const locale =
     LC_ALL || LC_MESSAGES || LANG || (process.platform === 'win32' ? new Intl.Collator().resolvedOptions().locale : '');

@@ -22,7 +22,7 @@ import { fromInvocation, toInvocation } from './invocation.ts';
 import type { DailyOptions } from './options.ts';
 import { type Output, openOutput } from './output.ts';
 import { startProgress } from './progress.ts';
-import { configure, readInput, taskOptions } from './request.ts';
+import { configure, excludingOutput, readInput, taskOptions } from './request.ts';
 import { log } from './streams.ts';
 
 interface Plan {
@@ -35,9 +35,10 @@ interface Plan {
 
 const CI_VARIABLES = ['CI', 'GITHUB_ACTIONS', 'GITLAB_CI', 'TF_BUILD', 'JENKINS_URL', 'TEAMCITY_VERSION'];
 
-export async function review(options: DailyOptions, patch?: string): Promise<number> {
-  return carryOut(await openOutput(options, patch), async () => {
-    const input = await readInput(options, patch);
+export async function review(given: DailyOptions, patch?: string): Promise<number> {
+  return carryOut(await openOutput(given, patch), async () => {
+    const input = await readInput(given, patch);
+    const options = await excludingOutput(given, input);
     const config = await configure(options);
     return { options, config, request: { ...taskOptions(options, config), ...input } };
   });

@@ -107,6 +107,13 @@ test('the locale picks the language, --no-cache asks again, and --output takes t
   expect(JSON.parse(readFileSync(output, 'utf8')).status).toBe('failed');
 });
 
+test('a review of the working tree leaves out its own --output', async () => {
+  const { run, repo, server } = await scene();
+  repo.write({ 'out/result.json': '{"earlier": true}' });
+  expect((await run(['--output', 'out/result.json'])).code).toBe(0);
+  expect(server.requests).toEqual([]);
+});
+
 test('--preview needs no model and writes no session', async () => {
   const { path: cwd } = repository({}, { 'app.js': AFTER, 'yarn.lock': 'x\n' });
   const state = join(scratch(), 'state');
