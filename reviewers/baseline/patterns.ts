@@ -10,6 +10,7 @@ export interface Pattern {
   comments?: boolean;
   severity: Severity;
   category: Category;
+  /** `{{match}}` stands for the name that matched. */
   en: string;
   zh: string;
 }
@@ -54,24 +55,32 @@ export const PATTERNS: Pattern[] = [
     files: /\.(c|cc|cpp|cxx|h|hpp)$/,
     severity: 'medium',
     category: 'security',
-    en: 'This call does not know the size of its buffer and can overflow it.',
-    zh: '该调用不知道缓冲区的大小，可能造成溢出。',
+    en: 'This {{match}} call does not know the size of its buffer and can overflow it.',
+    zh: '{{match}} 不知道缓冲区的大小，可能造成溢出。',
   },
   {
     name: 'swallowed-error',
-    line: /\bcatch\s*(\([^()]*\)\s*)?\{\s*\}|^\s*except\s*:/,
+    line: /\bcatch\s*(\([^()]*\)\s*)?\{\s*\}/,
     severity: 'medium',
     category: 'correctness',
-    en: 'This handler catches errors blindly, so a failure can pass unnoticed.',
-    zh: '这里不加区分地捕获错误，故障可能被悄悄掩盖。',
+    en: 'This empty catch block swallows the error, so a failure passes unnoticed. Handle it or log it.',
+    zh: '空的 catch 块吞掉了错误，故障会被悄悄掩盖。请处理或记录它。',
+  },
+  {
+    name: 'bare-except',
+    line: /^\s*except\s*:/,
+    severity: 'medium',
+    category: 'correctness',
+    en: 'A bare except catches every exception, even KeyboardInterrupt, and hides errors. Catch only the expected type.',
+    zh: '不带类型的 except 会捕获包括 KeyboardInterrupt 在内的所有异常并掩盖错误。请只捕获预期的类型。',
   },
   {
     name: 'debug-leftover',
     line: /^\s*(debugger\b|breakpoint\(\)|pdb\.set_trace\(|dbg!\(|var_dump\(|console\.log\(|(it|test|describe)\.only\()/,
     severity: 'low',
     category: 'maintainability',
-    en: 'This looks like debugging code that was left in.',
-    zh: '这看起来是遗留的调试代码。',
+    en: 'This {{match}} looks like debug code that was left in. Remove it.',
+    zh: '这里的 {{match}} 像是遗留的调试代码，请删除。',
   },
   {
     name: 'unfinished-work',
@@ -79,7 +88,7 @@ export const PATTERNS: Pattern[] = [
     comments: true,
     severity: 'low',
     category: 'maintainability',
-    en: 'This note marks unfinished work. Finish it or track it in an issue.',
-    zh: '这条注释标记了未完成的工作。请完成它，或建立任务跟踪。',
+    en: 'This {{match}} marks unfinished work. Finish it or track it in an issue.',
+    zh: '这条 {{match}} 标记了未完成的工作。请完成它，或建立任务跟踪。',
   },
 ];

@@ -1,4 +1,5 @@
 import { digest } from '../../common/identity.ts';
+import { fill } from '../../common/template.ts';
 import { linesOf } from '../../common/text.ts';
 import type { ReviewItem } from '../events.ts';
 import type { Finding } from '../finding.ts';
@@ -59,7 +60,9 @@ async function findIn(file: TaskFile, task: ReviewTask): Promise<Finding[]> {
           end_line: newLine,
           severity: pattern.severity,
           category: pattern.category,
-          content: pattern[task.language],
+          content: fill(pattern[task.language], {
+            match: /[\w.!]+/.exec(pattern.line.exec(text)?.[0] ?? '')?.[0] ?? '',
+          }),
           existing_code: text,
           rule: pattern.name,
         })),

@@ -1,3 +1,4 @@
+import { messageOf, UsageError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { locate } from '../external/locate.ts';
 import { inTemporaryFolder, runProgram } from '../external/subprocess.ts';
@@ -8,7 +9,7 @@ import { type Access, environmentFor } from './invocation.ts';
 type Variables = ReviewerEnvironment['variables'];
 
 export interface Cli {
-  /** The full path, if the program was found. */
+  /** The full path, or the name if it was not found. */
   command: string;
   /** Undefined if the program is missing or does not start. */
   version?: string;
@@ -30,10 +31,21 @@ export async function findCli(spec: SpecOf<'claude'>, environment: ReviewerEnvir
     !own.base_url &&
     !own.api_key &&
     (!offersEndpoint(role) || (await isLoggedIn(command, variables)));
-  const access = useLogin ? { model: own.model } : { endpoint: resolveEndpoint(own, role) };
   const said = await ask(command, ['--version'], variables);
   const version = said === undefined ? undefined : (/\d+\.\d+\.\d+/.exec(said)?.[0] ?? 'unknown');
-  return { command, version, access, variables };
+  try {
+    const access = useLogin ? { model: own.model } : { endpoint: resolveEndpoint(own, role) };
+    return { command, version, access, variables };
+  } catch (error) {
+    throw version ? error : new UsageError(`${notInstalled(command)}\n${messageOf(error)}`);
+  }
+}
+
+export function notInstalled(command: string): string {
+  return (
+    `Claude Code (${command}) is not installed or does not start. Install it with ` +
+    '"npm install -g @anthropic-ai/claude-code", or go on without it with --reviewer project.'
+  );
 }
 
 export async function isLoggedIn(command: string, variables: Variables): Promise<boolean> {

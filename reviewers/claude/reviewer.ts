@@ -12,7 +12,7 @@ import { buildResult } from '../result.ts';
 import type { ReviewControl, Reviewer } from '../reviewer.ts';
 import type { ReviewTask } from '../task/task.ts';
 import { ANSWER_JSON_SCHEMA } from './answer.ts';
-import type { Cli } from './cli.ts';
+import { type Cli, notInstalled } from './cli.ts';
 import { type Conversation, converse } from './converse.ts';
 import { PROMPTS } from './prompt.ts';
 
@@ -27,11 +27,7 @@ export function createClaudeReviewer(cli: Cli, limits: Limits = {}): Reviewer {
   return {
     identity: identityOf(cli),
     async check() {
-      if (cli.version) return;
-      throw new UsageError(
-        `Claude Code (${cli.command}) is not installed or does not start. Install it with ` +
-          '"npm install -g @anthropic-ai/claude-code", or go on without it with --reviewer project.',
-      );
+      if (!cli.version) throw new UsageError(notInstalled(cli.command));
     },
     async review(task, control) {
       const finished = finishedItems(control.resumed ?? []);

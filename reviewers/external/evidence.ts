@@ -1,6 +1,7 @@
-import type { Dropped, Finding, Side } from '../finding.ts';
+import type { Dropped, Finding } from '../finding.ts';
 import { locate } from '../project/location/choose.ts';
-import { type Page, textOf } from '../project/location/match.ts';
+import { type Page, pagesOf, textOf } from '../project/location/match.ts';
+import type { Source } from '../project/source.ts';
 import type { Piece } from '../project/view/pieces.ts';
 import { paragraphs } from '../project/view/render.ts';
 import { maskSecrets } from '../task/secrets.ts';
@@ -8,10 +9,14 @@ import type { Rule } from '../task/task.ts';
 import type { Issue } from './protocol.ts';
 
 /** Places an issue where its evidence stands in the code that the agent was sent, or drops it. */
-export function checkEvidence(issue: Issue, rule: Rule, sent: Piece[]): Finding | Dropped {
+export async function checkEvidence(
+  issue: Issue,
+  rule: Rule,
+  sent: Piece[],
+  source: Source,
+): Promise<Finding | Dropped> {
   const { file: path, severity, category, confidence } = issue;
-  const pieces = sent.filter((piece) => piece.file.path === path);
-  const pages = [pageOf(path, 'right', pieces), pageOf(path, 'left', pieces)];
+  const pages = await pagesSent(source, path, sent);
   const [match] = issue.evidence.trim() ? locate(pages, issue.evidence, { start_line: issue.line_number }) : [];
   const content = paragraphs(issue.message.trim(), issue.suggestion.trim());
   const said = { path, severity, category, content, confidence, ...(rule.layer !== 'built-in' && { rule: rule.name }) };
@@ -26,8 +31,11 @@ export function checkEvidence(issue: Issue, rule: Rule, sent: Piece[]): Finding 
   return { ...said, side: match.page.side, start_line: match.start, end_line: match.end, existing_code, ...fix };
 }
 
-function pageOf(path: string, side: Side, pieces: Piece[]): Page {
-  const rows = pieces.flatMap((piece) => piece.rows).filter(({ mark }) => (mark === '-') === (side === 'left'));
-  const changed = new Set(rows.filter(({ mark }) => mark !== ' ').map(({ line }) => line));
-  return { path, side, text: new Map(rows.map(({ line, text }) => [line, text])), changed, inHunks: changed };
+/** The right side as it was sent, and the left side as the hunks show it. */
+async function pagesSent(source: Source, path: string, sent: Piece[]): Promise<Page[]> {
+  const rows = sent.filter(({ file }) => file.path === path).flatMap((piece) => piece.rows);
+  if (rows.length === 0) return [];
+  const text = new Map(rows.filter(({ mark }) => mark !== '-').map((row) => [row.line, row.text]));
+  const pages = await pagesOf(source, path, { hunksOnly: true });
+  return pages.map((page) => (page.side === 'right' ? { ...page, text } : page));
 }

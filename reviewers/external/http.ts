@@ -9,7 +9,12 @@ import type { Transport } from './transport.ts';
 export function httpTransport(spec: SpecOf<'http'>, variables: ReviewerEnvironment['variables']): Transport {
   const url = `${spec.url.replace(/\/+$/, '').replace(/(?<!\/)\/review$/, '')}/review`;
   const key = keyOf(spec, variables);
-  const headers = { 'content-type': 'application/json', ...(key && { authorization: `Bearer ${key}` }) };
+  // Nothing is retried, so no request may meet a kept connection just as the service closes it.
+  const headers = {
+    'content-type': 'application/json',
+    connection: 'close',
+    ...(key && { authorization: `Bearer ${key}` }),
+  };
   return {
     identity: { type: 'http', url },
     where: url,

@@ -9,10 +9,10 @@ import type { ReviewEvent, ReviewItem } from '../events.ts';
 import type { Dropped, Finding } from '../finding.ts';
 import { finishedItems } from '../project/checkpoints.ts';
 import { type Source, sourceOf } from '../project/source.ts';
-import { isRepeat } from '../project/stages/likeness.ts';
 import { type Piece, pack } from '../project/view/pieces.ts';
 import { buildResult } from '../result.ts';
 import type { ReviewControl, Reviewer, ReviewResult } from '../reviewer.ts';
+import { addsNothing } from '../routing/parts.ts';
 import type { ReviewTask, Rule } from '../task/task.ts';
 import { checkEvidence } from './evidence.ts';
 import { type Agent, exchange, type Question } from './exchange.ts';
@@ -81,7 +81,7 @@ async function review(agent: ExternalAgent, task: ReviewTask, control: ReviewCon
       summaries[index] = reply.summary.trim();
       for (const issue of reply.issues) {
         const home = itemOf(paths.includes(issue.file) ? issue.file : (paths[0] as string));
-        keep(checkEvidence(issue, request.rule, request.pieces), home);
+        keep(await checkEvidence(issue, request.rule, request.pieces, source), home);
       }
     } catch (error) {
       if (error instanceof FatalError) abort(error);
@@ -139,10 +139,10 @@ function questionOf({ rule, pieces }: Request, task: ReviewTask, max_tokens: num
   return { rule: { name, prompt, severity, whitelist }, commit_message, background, language, max_tokens, slices };
 }
 
-/** Two checklists can raise the same thing. Findings under different named rules both stay, as each has its severity. */
+/** Two checklists can raise the same thing. */
 function keep(finding: Finding | Dropped, item: ReviewItem): void {
   if ('dropped_by' in finding) item.dropped.push(finding);
-  else if (item.findings.some((other) => other.rule === finding.rule && isRepeat(other, finding))) {
+  else if (item.findings.some((other) => addsNothing(finding, other))) {
     item.dropped.push({ ...finding, dropped_by: 'duplicate', drop_reason: 'the agent reported it twice' });
   } else item.findings.push(finding);
 }

@@ -3,11 +3,10 @@ import { addUsage, NO_USAGE } from '../../models/usage.ts';
 import type { ReviewEvent } from '../events.ts';
 import type { FileOutcome, Finding } from '../finding.ts';
 import { finishedItems } from '../project/checkpoints.ts';
-import { isRepeat } from '../project/stages/likeness.ts';
 import type { ResultParts } from '../result.ts';
 import type { ReviewControl, Reviewer } from '../reviewer.ts';
 import type { ReviewTask, TaskFile } from '../task/task.ts';
-import { partsOf } from './parts.ts';
+import { addsNothing, partsOf } from './parts.ts';
 
 export type Parts = Required<ResultParts>;
 
@@ -75,9 +74,7 @@ export async function withFallback(
     files: [...first.files.filter((file) => file.status === 'reviewed'), ...second.files.map(both)],
     findings: [
       ...first.findings,
-      ...second.findings.filter(
-        (found) => !first.findings.some((other) => other.rule === found.rule && isRepeat(other, found)),
-      ),
+      ...second.findings.filter((found) => !first.findings.some((other) => addsNothing(found, other))),
     ],
     dropped: [...first.dropped, ...second.dropped],
     summary: [first.summary, second.summary].filter(Boolean).join('\n\n'),

@@ -1,4 +1,6 @@
 import { FatalError, Interrupted } from '../../common/errors.ts';
+import { atLeast, type Finding } from '../finding.ts';
+import { isRepeat } from '../project/stages/likeness.ts';
 import type { ResultParts } from '../result.ts';
 import type { ReviewResult } from '../reviewer.ts';
 import type { ReviewTask } from '../task/task.ts';
@@ -16,4 +18,9 @@ export function partsOf(result: ReviewResult, task: ReviewTask): Required<Result
     usage: result.usage,
     stoppedBy: result.status === 'interrupted' ? new Interrupted() : fatal,
   };
+}
+
+/** A repeat that is more severe, or falls under another rule, still says something new. */
+export function addsNothing(finding: Finding, earlier: Finding): boolean {
+  return finding.rule === earlier.rule && atLeast(earlier.severity, finding.severity) && isRepeat(earlier, finding);
 }

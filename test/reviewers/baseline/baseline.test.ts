@@ -33,5 +33,5 @@ test('a scan checks every line, in the chosen language', async () => {
   const repo = repository({ 'a.js': 'let a;\ndebugger;\n' });
   const run = await review(['--mode', 'scan', '--language', 'zh', ...FLAGS], { cwd: repo.path });
   expect(found(run)).toEqual(['a.js:2 debug-leftover']);
-  expect(run.json.comments[0].content).toContain('调试');
+  expect(run.json.comments[0].content).toContain('debugger 像是遗留的调试代码');
 });

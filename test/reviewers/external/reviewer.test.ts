@@ -27,7 +27,7 @@ test('a service gets the rule, the commit message and whole functions, and its i
       evidence: '    charge(amount)',
       suggestion_code: '    charge(check(amount))',
     }),
-    issue({ message: 'The check is gone.', evidence: '-    check(amount)', suggestion_code: 'x' }),
+    issue({ message: 'The check is gone.', evidence: '-    check(amount)\n     step_0()', suggestion_code: 'x' }),
     issue({ message: 'Invented.', evidence: 'refund(amount)' }),
     issue({ message: 'Not sent.', evidence: 'far_away()' }),
     issue({ message: 'Elsewhere.', file: 'other.py' }),
