@@ -1,7 +1,7 @@
 import jStat from 'jstat';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { METRICS, type Metric, type Rates } from '../judge/analysis/types.ts';
+import { METRICS, type Metric } from '../judge/analysis/types.ts';
 import { count } from '../judge/lists.ts';
 import { eachMetric, tally, total } from '../judge/metrics.ts';
 import { micro } from '../judge/statistics/intervals.ts';
@@ -64,11 +64,7 @@ export function calibrate(repositories: number, trials: number): Calibration {
   const jobsOf = (repos: Observation[][][], reviewer: number): Observation[] =>
     repos.flatMap((repo) => repo[reviewer] ?? []);
   const population = sample(10_000);
-  const [quiet, , chatty] = REVIEWERS.map((_, reviewer) => tally(jobsOf(population, reviewer))) as [
-    Rates,
-    Rates,
-    Rates,
-  ];
+  const [quiet, chatty] = [tally(jobsOf(population, 0)), tally(jobsOf(population, 2))];
   const holds = (range: Pick<Difference, 'low' | 'high'> | null, truth: number): boolean =>
     (range?.low ?? Infinity) <= truth && truth <= (range?.high ?? -Infinity);
 

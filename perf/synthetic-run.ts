@@ -39,7 +39,12 @@ export function syntheticRun(run_id: string, prCount: number): NewRows {
       {
         run_id,
         created_at: now,
-        plan: { dataset: { name: 'aacr', hash: 'synthetic' }, selection: {}, diff_base: 'merge-base' },
+        plan: {
+          dataset: { name: 'aacr', hash: 'synthetic' },
+          selection: {},
+          diff_base: 'merge-base',
+          skip_unavailable: false,
+        },
       },
     ],
     prs,
