@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
 import { findRepository, type Repository, realFolder } from './git/repository.ts';
+import { gitText } from './git/run.ts';
 
 export interface Location {
   /** The folder that the user is in, or named. */
@@ -13,6 +14,16 @@ export interface Location {
 export async function locate(repo: string): Promise<Location> {
   const [folder, repository] = await Promise.all([realFolder(repo), findRepository(repo)]);
   return { folder, root: repository?.root ?? folder, repository };
+}
+
+/** A folder that the repository around it ignores is a project of its own. */
+export async function locateProject(repo: string): Promise<Location> {
+  const location = await locate(repo);
+  const { folder, root, repository } = location;
+  if (folder === root || repository?.bare) return location;
+  const place = { cwd: root, env: { GIT_LITERAL_PATHSPECS: '0' } };
+  const ignored = await gitText(place, ['check-ignore', '--', folder], { expected: [0, 1] });
+  return ignored ? { folder, root: folder } : location;
 }
 
 /** A path that the user typed, from the root. It is read from their folder if it exists there, else from the root. */

@@ -6,14 +6,17 @@ export const DECISIONS_FILE = '.review-decisions.json';
 
 const text = z.string().regex(/\S/, 'must not be empty');
 
-/** People write one item without brackets. */
+/** People write one item without brackets, and a key whose items are all commented out reads as null. */
 const list = z
-  .union([text, z.array(text)], 'must be a text or a list of texts')
-  .transform((value) => (typeof value === 'string' ? [value] : value));
+  .union([text, z.array(text), z.null()], 'must be a text or a list of texts')
+  .transform((value) => (typeof value === 'string' ? [value] : (value ?? [])));
 
 const ruleSchema = z.strictObject({
   name: text.describe('shown with each finding under this rule'),
-  files: list.optional().describe('globs of the files that the rule applies to; unset: every file'),
+  files: list
+    .refine((globs) => globs.length > 0, 'must not be empty')
+    .optional()
+    .describe('globs of the files that the rule applies to; unset: every file'),
   prompt: text.describe('what the reviewer should check'),
   replace_builtin: z.boolean().optional().describe('leave out the built-in checklist for these files'),
   severity: z.enum(SEVERITIES).optional().describe('severity of the findings under this rule'),
@@ -41,7 +44,6 @@ export const policySchema = z.strictObject({
         names.add(name);
       }
     })
-    // A `rules:` line whose items are all commented out reads as null.
     .nullish()
     .transform((rules) => rules ?? [])
     .describe('every rule that matches a file applies to it'),

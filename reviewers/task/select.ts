@@ -10,7 +10,7 @@ import { scanSource } from './inputs/scan.ts';
 import type { Source } from './inputs/source.ts';
 import { worktreeSource } from './inputs/worktree.ts';
 import { loadLayers, policyOnDisk } from './layers.ts';
-import { type Location, locate } from './location.ts';
+import { type Location, locate, locateProject } from './location.ts';
 import { POLICY_FILE, type Policy } from './policy.ts';
 import type { TaskRequest } from './request.ts';
 import { ruleBook } from './rules.ts';
@@ -110,7 +110,7 @@ async function select(request: TaskRequest, location: Location, store: Store): P
 
 /** Freezes the input and decides on each of its files. The caller closes the store. */
 export async function openSelection(request: TaskRequest): Promise<Selection> {
-  const location = await locate(request.repo);
+  const location = await (request.mode === 'scan' ? locateProject : locate)(request.repo);
   const store = openStore(location.repository);
   try {
     return await select(request, location, store);

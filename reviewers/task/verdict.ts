@@ -29,7 +29,7 @@ function byContent(path: string, sides: GitObject[], attributes: Attributes): Ve
   const mayBeGenerated = attributes.generated !== false;
   if (mayBeGenerated && sides.every(isGenerated)) return skipped('generated');
   if (sides.some(({ bytes }) => isBinary(bytes))) {
-    return isSourceName(path) ? failed('source with NUL bytes, as in UTF-16; save it as UTF-8') : skipped('binary');
+    return isSourceName(path) ? failed('source that is binary to git, as UTF-16 text is') : skipped('binary');
   }
   if (sides.some(isTooLarge)) return failed(TOO_LARGE);
   if (mayBeGenerated && sides.every((side) => isMinified(path, side))) return skipped('minified');

@@ -9,6 +9,7 @@ import { reverseHunks, sketchOldSide } from '../patch/apply.ts';
 import { type FilePatch, parsePatch } from '../patch/parse.ts';
 import { joinSeries } from '../patch/series.ts';
 import { findSides, type Sides } from '../patch/sides.ts';
+import { POLICY_FILE } from '../policy.ts';
 import { freezeFolder } from './disk.ts';
 import type { Source } from './source.ts';
 import { freezeCurrent } from './worktree.ts';
@@ -19,10 +20,8 @@ type Resolved = FilePatch & Sides & { found: 'in the patch' | 'here' | 'nowhere'
 const MAX_FOLDER_PATHS = 2000;
 
 async function resolveFile(file: FilePatch, store: Store, entries: Map<string, Entry>): Promise<Resolved> {
-  // Binary content is never reviewed, so two short stand-ins are enough.
-  if (file.binary) return { ...file, before: '\0old', after: '\0new', found: 'in the patch' };
   const sketch = (): Sides => ({ before: sketchOldSide(file.hunks), after: sketchOldSide(reverseHunks(file.hunks)) });
-  if (file.added || file.deleted || file.mode === SUBMODULE_MODE)
+  if (!file.binary && (file.added || file.deleted || file.mode === SUBMODULE_MODE))
     return { ...file, ...sketch(), found: 'in the patch' };
   const textOf = async (id: string | undefined): Promise<string | undefined> => {
     const object = id ? await store.read(id) : undefined;
@@ -36,6 +35,12 @@ async function resolveFile(file: FilePatch, store: Store, entries: Map<string, E
     read(file.oldId, file.id),
     read(entries.get(file.oldPath)?.id, entries.get(file.path)?.id),
   ]);
+  if (file.binary) {
+    // An attribute can make git call a text file binary. Without its blobs, two stand-ins say that it is.
+    const { before = file.added ? '' : undefined, after = file.deleted ? '' : undefined } = named;
+    const sides = before === undefined || after === undefined ? { before: '\0old', after: '\0new' } : { before, after };
+    return { ...file, ...sides, found: 'in the patch' };
+  }
   const sides = findSides(file.hunks, { named, current });
   return sides ? { ...file, ...sides, found: 'here' } : { ...file, ...sketch(), found: 'nowhere' };
 }
@@ -74,12 +79,32 @@ function changeOf(file: Resolved, store: Store): Change {
   return { path: file.path, oldPath: file.oldPath, before, after, onlyHunks };
 }
 
+function hasId(store: Store, text: string, id: string | undefined): boolean {
+  return !!id && objectId(store.hash, Buffer.from(text, 'latin1')).startsWith(id);
+}
+
 /** A patch that lacks its last line end is whole if that line is proven by the file or by the blob id. */
 function endsWhole(file: Resolved | undefined, store: Store): boolean {
   if (!file) return false;
   if (file.found === 'here' && file.hunks.at(-1)?.lines.at(-1)?.[0] !== '+') return true;
-  const [id, text] = file.deleted ? [file.oldId, file.before] : [file.id, file.after];
-  return !!id && objectId(store.hash, Buffer.from(text, 'latin1')).startsWith(id);
+  return file.deleted ? hasId(store, file.before, file.oldId) : hasId(store, file.after, file.id);
+}
+
+function listed(files: Resolved[]): string {
+  const paths = files.slice(0, 10).map((file) => file.path);
+  return paths.join(', ') + (files.length > 10 ? ` and ${files.length - 10} more` : '');
+}
+
+function warningsFor(files: Resolved[], unknown: Resolved[], root: string, store: Store): string[] {
+  const astray = files.filter(
+    (file) => file.found === 'here' && hasId(store, file.before, file.oldId) && !hasId(store, file.after, file.id),
+  );
+  return [
+    unknown.length > 0 &&
+      `For ${listed(unknown)}, the patch fits no file in ${root}, so the reviewer sees only its hunks.`,
+    astray.length > 0 &&
+      `For ${listed(astray)}, the hunks do not give the file that the index line names. The patch was cut or edited, and is reviewed as it stands.`,
+  ].filter((warning) => warning !== false);
 }
 
 export async function patchSource(location: Location, store: Store, bytes: Buffer, name: string): Promise<Source> {
@@ -94,7 +119,7 @@ export async function patchSource(location: Location, store: Store, bytes: Buffe
   const paths = joined.flatMap(({ path, oldPath }) => [path, oldPath]).filter((path) => !path.includes('\0'));
   const { tree } = await (repository
     ? freezeCurrent(repository, store)
-    : freezeFolder(root, store, ['.gitattributes', '.review.yaml', ...new Set(paths)].slice(0, MAX_FOLDER_PATHS)));
+    : freezeFolder(root, store, ['.gitattributes', POLICY_FILE, ...new Set(paths)].slice(0, MAX_FOLDER_PATHS)));
   const entries = new Map([...(await listTree(store, tree))].filter(([, entry]) => isFile(entry)));
   const files = await collect(
     mapAhead(fromRoot(joined, location, entries), (file) => resolveFile(file, store, entries)),
@@ -107,9 +132,8 @@ export async function patchSource(location: Location, store: Store, bytes: Buffe
     { base: tree, edits: editsFor(files, 'before') },
     { base: tree, edits: editsFor(files, 'after') },
   );
-  const unknown = files.filter((file) => file.found === 'nowhere' && file.hunks.length > 0).map((file) => file.path);
+  const unknown = files.filter((file) => file.found === 'nowhere' && file.hunks.length > 0);
   const hunksOnly = unknown.length > 0 && files.every((file) => file.found !== 'here');
-  const subject = hunksOnly ? 'The patch' : `The patch of ${unknown.slice(0, 10).join(', ')}`;
   return {
     input: { mode: 'patch', base: null, head: null },
     left,
@@ -117,6 +141,6 @@ export async function patchSource(location: Location, store: Store, bytes: Buffe
     changes: files.map((file) => changeOf(file, store)),
     hunksOnly,
     messages: async () => patch.messages,
-    warnings: unknown.length > 0 ? [`${subject} fits no file in ${root}, so the reviewer sees only its hunks.`] : [],
+    warnings: warningsFor(files, unknown, root, store),
   };
 }

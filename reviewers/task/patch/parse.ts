@@ -39,6 +39,7 @@ interface Cursor {
 const HUNK_HEADER = /^@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@/;
 const GIT_FIELD =
   /^(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)|(?:dis)?similarity index) (.*)/s;
+const BINARY = /^Binary files (.*) differ$/s;
 const EMPTY_BLOB = /^(0+$|e69de29|473a0f4)/;
 const CUT = 'the patch is cut short or damaged';
 
@@ -96,7 +97,7 @@ function readHunks(cursor: Cursor): Hunk[] {
   return hunks;
 }
 
-/** Reads one file, from its `diff --git` line or else from its `---` line. */
+/** Reads one file, from its `diff --git` line or else from its `---` or `Binary files` line. */
 function readFile(cursor: Cursor): FilePatch {
   const fields: Record<string, string | undefined> = {};
   const names = /^diff --git (.*)/s.exec(cursor.peek())?.[1];
@@ -106,12 +107,15 @@ function readFile(cursor: Cursor): FilePatch {
       fields[key] = value;
     }
   }
+  const binaryNames = BINARY.exec(cursor.peek())?.[1]?.replace(' and ', ' ');
   const [, oldId, id, sameMode] = /^(\w+)\.\.(\w+)(?: (\d{6}))?/.exec(fields.index ?? '') ?? [];
   const [from, to] = [fields['rename from'] ?? fields['copy from'], fields['rename to'] ?? fields['copy to']];
   const markers = atMarkers(cursor) ? ([cursor.peek().slice(4), cursor.peek(1).slice(4)] as const) : undefined;
-  const named = to ? unquotePath(to) : (pathInGitHeader(names ?? '') ?? (markers && pathInMarkers(...markers)));
+  const named = to
+    ? unquotePath(to)
+    : (pathInGitHeader(names ?? binaryNames ?? '') ?? (markers && pathInMarkers(...markers)));
   const path = confined(named ?? '') || cursor.fail(`${CUT}: a file has no name`);
-  const binary = /^(Binary files .* differ|GIT binary patch)$/s.test(cursor.peek());
+  const binary = !!binaryNames || cursor.peek() === 'GIT binary patch';
   const needsNoHunks = fields.index
     ? [oldId, id].every((side) => EMPTY_BLOB.test(side ?? ''))
     : fields['new mode'] || (to && fields['similarity index'] === '100%');
@@ -158,7 +162,7 @@ export function parsePatch(bytes: Buffer, name: string): Patch {
   const patch: Patch = { files: [], messages: [], unterminated: false };
   while (cursor.at < lines.length) {
     const line = cursor.peek();
-    if (line.startsWith('diff --git ') || atMarkers(cursor)) {
+    if (line.startsWith('diff --git ') || atMarkers(cursor) || BINARY.test(line)) {
       patch.files.push(readFile(cursor));
       patch.unterminated = !terminated && cursor.at === lines.length && /^[ +-]/.test(cursor.peek(-1));
     } else if (COMMIT_START.test(line)) patch.messages.push(readMessage(cursor));

@@ -75,7 +75,8 @@ export function secretFindings(
     }));
 }
 
-const FILLED_SETTING = /^\s*[^\s#=]{0,99}(pass|pwd|secret|token|key|credential|_auth)\w{0,20}["']?\s*[=:]\s*["']?[^\s"'${<]/i;
+const FILLED_SETTING =
+  /^\s*[^\s#=]{0,99}(pass|pwd|secret|token|key|credential|_auth)\w{0,20}["']?\s*[=:]\s*["']?[^\s"'${<]/i;
 
 /** One finding for a credential file that gains a secret, or for a new .env. It quotes nothing, as any line may be secret. */
 export function credentialFindings(

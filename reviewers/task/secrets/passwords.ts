@@ -6,13 +6,15 @@ const NAME =
   /(pass(?:word|wd|phrase|(?<=[_.]pass))|pwd|secret|token|credentials?|_auth|(?:api|app|access|account|auth|client|encryption|license|master|private|signing)[_.-]?key)([\w-]{0,24})/;
 /** An assignment in any common syntax, with or without a type; an XML element; a #define; a setter; a flag. */
 const OPERATOR =
-  /(["'`]?\]?(?:: ?&?[\w']{1,10}(?: str)?| string)?[ \t]{0,40}(?::=|=>|={1,3}|:)[ \t]{0,40}|["'], ?(?=["'])|" value=|>|[ (]{1,40}(?=["']))/;
+  /(["'`]?\]?(?:: ?&?[\w']{1,10}(?: str)?| string)?[ \t]{0,40}(?::=|=>|={1,3}|:)[ \t]{0,40}|["'], ?(?=["'])|" value=|>|[ (]{1,40}(?=["'])| )/;
 const VALUE = /(?:[bru@]?(["'`])([^\s"'`\\]{6,})|([^\s"'`,;<>()[\]{}\\&]{6,}))/;
 const ASSIGNMENT = new RegExp(NAME.source + OPERATOR.source + VALUE.source, 'gi');
 const IN_URL = /:\/\/[^\s/:@"'`]{0,100}:([^\s/"'`]{3,200})(?=@([\w.[-]+))/g;
 const IN_HEADER = /\b(?:Bearer|Basic) ([\w+/.~=-]{16,})/g;
 
-const PLACEHOLDER = /^[$%@~./:*]|[<{[(]|:\/\/|^(.)\1+$|\.\.\.|\*\*\*|xxxx|your|change.?me|placeholder|redacted/i;
+/** A variable, a template, a path or an address. */
+const REFERENCE = /^[$%@:*][\w.:/>-]+%?$|^[~.]{0,2}\/|[$#%][{(]|\{\{|<[\w-]+>|\{[\w.]*\}|\[\w+\]|:\/\//;
+const PLACEHOLDER = /^(.)\1+$|\.\.\.|\*\*\*|xxxx|your|change.?me|placeholder|redacted/i;
 /** The start of a name such as PublicKeyToken. */
 const NAMES_NO_SECRET = /(public_?key|placeholder[a-z]*)_?$/i;
 const SAYS_WHAT_IT_IS = /pass|pwd|secret|token|key|credential|auth|test|dummy|fake|mock|example|sample/i;
@@ -23,6 +25,8 @@ function looksRandom(value: string): boolean {
   // Versions, object identifiers and hyphenated names.
   if (/^[a-z\d]{1,12}([.-][a-z\d]{1,12}){5,}$/.test(value)) return false;
   if (/^[\da-f-]+$/i.test(value)) return /\d/.test(value) && /[a-f]/i.test(value);
+  if (/^[a-z]+([_-][a-z]+){2,}([_-]\d+)?$/i.test(value) && /^[^a-z]+$|^[^A-Z]+$/.test(value)) return false;
+  if (/^([a-z\d]+|[A-Z\d]+)$/.test(value) && /\d\D+\d+\D+\d/.test(value.slice(0, 64))) return true;
   const parts = value.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? [];
   const inWords = parts.filter((part) => /^[A-Za-z]{4,}$/.test(part) && /[aeiou]/i.test(part)).join('').length;
   return (
@@ -30,6 +34,10 @@ function looksRandom(value: string): boolean {
     inWords < value.length * 0.55 &&
     (/\d/.test(value) || parts.length >= value.length / 2.5)
   );
+}
+
+function standsIn(value: string): boolean {
+  return REFERENCE.test(value) || PLACEHOLDER.test(value);
 }
 
 function looksChosen(value: string): boolean {
@@ -46,7 +54,7 @@ function isAssignedSecret(match: RegExpExecArray, text: string): boolean {
   if (looksRandom(value)) return !/ids?$|address|hash|sha|digest|^iz/i.test(suffix) && !/^[./]\w+\//.test(value);
   const isPassword = /^p/i.test(name);
   const namesTheSecret = /^([_-]?(access)?[_-]?(key|value|base|prod\w*|\d+))*$/i.test(suffix);
-  if (!namesTheSecret || PLACEHOLDER.test(value) || !/[=:>]/.test(operator)) return false;
+  if (!namesTheSecret || standsIn(value) || !/[=:>]/.test(operator)) return false;
   if (quote && looksChosen(value)) return isPassword || value.length >= 12;
   if (quote) return isPassword && /^[a-z-]{12,}$/.test(value) && !SAYS_WHAT_IT_IS.test(value);
   // Without quotes it may be a variable. Settings files differ from code in what stands around the value.
@@ -70,7 +78,7 @@ export function findPasswords(text: string): Span[] {
   }
   for (const match of text.matchAll(IN_URL)) {
     const [, value = '', host = ''] = match;
-    if (PLACEHOLDER.test(value) || /^(pass(word|wd)?|pwd|secret|token)$/i.test(value)) continue;
+    if (standsIn(value) || /^(pass(word|wd)?|pwd|secret|token)$/i.test(value)) continue;
     add(match, value, looksChosen(value) && value.length >= 8 && !/^(localhost|127\.|\[)/.test(host));
   }
   for (const match of text.matchAll(IN_HEADER)) {

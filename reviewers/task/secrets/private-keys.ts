@@ -9,7 +9,7 @@ const ALONE = /^[\s"'`#*>+-]{0,80}?(?:\/\/ |[bru]")?([\w+/=][\w+/=.-]{0,200})[\s
 /** Key material inside code, such as a call that appends it to a string. */
 const INSIDE = /[A-Za-z0-9+/]{40,}=*|(?<=["' ])[A-Za-z0-9+/]{2,39}={1,2}(?=["' ]|$)/g;
 const FILLER = /^[\s"'`,;+.)#*/>\\]*$|(Proc-Type|DEK-Info|Version|Comment): |^[\s\w.+]*[(=][\s"']*$/;
-const LONGEST_KEY = 20_000;
+const LONGEST_KEY = 200_000;
 
 function span(start: number, length: number, sure: boolean): Span {
   return { start, end: start + length, kind: 'private key', sure };
