@@ -11,10 +11,10 @@ export interface Budget {
   /** Counts what was spent outside `withBudget`, as by a subprocess. */
   charge(usage: Usage): void;
   /**
-   * Holds `most` for a request that costs at least `least`, until the returned function is called. Waits while
+   * Holds `most` for a request that costs at least `least`, until it is settled with its real cost. Waits while
    * only the holds of other requests are in the way, and rejects with `LimitError` once it cannot fit.
    */
-  reserve(least: Usage, most: Usage, signal: AbortSignal): Promise<() => void>;
+  reserve(least: Usage, most: Usage, signal: AbortSignal): Promise<(usage: Usage) => void>;
 }
 
 export interface BudgetLimits {
@@ -22,6 +22,10 @@ export interface BudgetLimits {
   name: string;
   tokens?: number;
   usd?: number;
+}
+
+function larger(a: Usage, b: Usage): Usage {
+  return totalTokens(b) > totalTokens(a) ? b : a;
 }
 
 /** What is spent here is spent in `parent` too, and a request has to fit both. */
@@ -32,6 +36,13 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
   // Apart from `spent`, whose cost is unknown as soon as one part of it has no price.
   let dollars = 0;
   let refused = false;
+  // A server that ignores the output cap can cost more than `most`, and is then likely to again.
+  let overrun = NO_USAGE;
+
+  function count(usage: Usage): void {
+    spent = addUsage(spent, usage);
+    dollars += usage.cost_usd ?? 0;
+  }
 
   /** The limit that these further requests would pass, in words. */
   function passed(requests: Usage[]): string | undefined {
@@ -48,15 +59,14 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
       return refused || totalTokens(spent) >= tokens || dollars >= usd || Boolean(parent?.exhausted);
     },
     charge(usage) {
-      spent = addUsage(spent, usage);
-      dollars += usage.cost_usd ?? 0;
+      count(usage);
       parent?.charge(usage);
     },
     async reserve(least, most, signal) {
       if (usd < Infinity && least.cost_usd === undefined) {
         throw new FatalError(`A budget in dollars (${name}) needs input_price and output_price for every model.`);
       }
-      while (passed([least, ...[...holds].map((hold) => hold.most)])) {
+      while (passed([least, ...[...holds].map((hold) => larger(hold.most, overrun))])) {
         const limit = passed([least]);
         refused ||= limit !== undefined;
         if (limit) throw new LimitError(`the budget of ${limit} is used up (${name})`);
@@ -69,9 +79,11 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
         changes.emit('release');
       };
       try {
-        const releaseParent = await parent?.reserve(least, most, signal);
-        return () => {
-          releaseParent?.();
+        const settleParent = await parent?.reserve(least, most, signal);
+        return (usage) => {
+          if (totalTokens(usage) > totalTokens(most)) overrun = larger(overrun, usage);
+          count(usage);
+          settleParent?.(usage);
           release();
         };
       } catch (error) {
@@ -90,18 +102,20 @@ export function withBudget(model: Model, budget: Budget): Model {
   return {
     ...model,
     async complete(request, signal) {
-      const input = { ...NO_USAGE, input_tokens: estimateRequest(request) };
-      const most = { ...input, output_tokens: model.maxOutputTokens };
-      const release = await budget.reserve(priced(input, model.prices), priced(most, model.prices), signal);
+      const least = priced(
+        { ...NO_USAGE, requests: 1, input_tokens: estimateRequest(request), estimated: true },
+        model.prices,
+      );
+      const most = priced({ ...least, output_tokens: model.maxOutputTokens }, model.prices);
+      const settle = await budget.reserve(least, most, signal);
       try {
         const reply = await model.complete(request, signal);
-        budget.charge(reply.usage);
+        settle(reply.usage);
         return reply;
       } catch (error) {
-        if (error instanceof ModelError && error.usage) budget.charge(error.usage);
+        // A provider bills the input of a request that was abandoned, but never reports it.
+        settle((error instanceof ModelError && error.usage) || (signal.aborted ? least : NO_USAGE));
         throw error;
-      } finally {
-        release();
       }
     },
   };

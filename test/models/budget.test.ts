@@ -71,3 +71,10 @@ test('a failed call is charged and frees its hold, and a waiting one can be abor
   expect(await outcomes).toMatchObject([{ reason: { kind: 'refused' } }, { reason }, { reason: { kind: 'refused' } }]);
   expect(budget.spent.requests).toBe(2);
 });
+
+test('once a server has cost more than its cap allows, that much is held for each request', async () => {
+  const { model } = await connect(() => ({ text: 'Hi', usage: { input: 1000, output: 99_000 } }));
+  const limited = withBudget(model, createBudget({ name: 'overrun', tokens: 300_000 }));
+  await limited.complete(page, never);
+  expect(await askAll([limited], 8)).toBe(2);
+});

@@ -79,7 +79,6 @@ describe.each(PROTOCOLS)('%s', (protocol) => {
     writeFileSync(config, JSON.stringify({ reviewer: settings(more) }));
     const flags = ['--commit', 'HEAD', '--config', config, '--format', 'json', '--max-tool-iterations', '8'];
     const { code, json, stderr } = await review(flags, { cwd: repo.path });
-    console.log(JSON.stringify(json.files), json.status, json.comments.length, json.usage.requests);
     expect(stderr).not.toMatch(/^\s+at /m);
     expect(json.usage.requests).toBeGreaterThan(0);
     expect(json.comments.filter((comment) => comment.start_line > 0)).toEqual([]);
