@@ -6,7 +6,7 @@ import { pairUp } from './decisions/match.ts';
 export const STATS_DAYS = 30;
 export const RARE_BELOW = 0.05;
 
-export interface RuleStats {
+interface RuleStats {
   name: string;
   owner?: string;
   /** Reviews in which the rule applied to a file. */
@@ -19,6 +19,7 @@ export interface RuleStats {
   dismissed: number;
   /** Accepted among decided. Null while none is decided. */
   acceptance: number | null;
+  /** It seldom fires, or its globs matched nothing in any review. */
   rare: boolean;
 }
 
@@ -55,7 +56,7 @@ export function ruleStats(
       accepted,
       dismissed: decided.length - accepted,
       acceptance: decided.length > 0 ? accepted / decided.length : null,
-      rare: found.length > 0 && fired / found.length < RARE_BELOW,
+      rare: runs.length > 0 && fired / (found.length || 1) < RARE_BELOW,
     };
   });
 }

@@ -125,12 +125,12 @@ async function watch(reviewer: Reviewer, task: ReviewTask, session: SessionOptio
   const { mode, base, head } = task.input;
   const commits = [base && `from ${base.slice(0, 12)}`, head && `to ${head.slice(0, 12)}`].filter(Boolean);
   const what = `${plural(task.files.length, 'file')} (${[mode, ...commits].join(' ')})`;
+  const idle = task.files.length === 0 && task.leftOut.every(({ status }) => status === 'skipped');
   const progress = startProgress(task.files.length);
   try {
     const result = await reviewInSession(reviewer, task, {
       ...session,
-      onStart: ({ session_id }) =>
-        log(task.files.length > 0 ? `Reviewing ${what}, session ${session_id}` : 'Nothing to review.'),
+      onStart: ({ session_id }) => log(idle ? 'Nothing to review.' : `Reviewing ${what}, session ${session_id}`),
       onEvent: progress.onEvent,
     });
     return toPrinted(result, { session_id: result.session_id, input: task.input });

@@ -109,9 +109,9 @@ test('rules explain says why a rule applies, and rules stats lists the quiet one
   expect((await run(['rules', 'stats', ...JSON_FORMAT])).json.rules).toMatchObject([
     { name: 'sql', runs: 2, findings: 1, acceptance: 1, rare: false },
     { name: 'logs', runs: 2, findings: 0, acceptance: null, rare: true },
-    { name: 'python', runs: 0, rare: false },
+    { name: 'python', runs: 0, rare: true },
   ]);
-  expect((await run(['rules', 'stats'])).stdout).toMatch(/under 5%.*\n +logs +0 of 2 +platform\n$/);
+  expect((await run(['rules', 'stats'])).stdout).toMatch(/under 5%.*\n +logs +0 of 2 +platform\n/);
 });
 
 test('doctor makes a tool round trip with each model, and says what is wrong', async () => {
