@@ -12,7 +12,7 @@ const numbers = (options: Intl.NumberFormatOptions): ((value: Figure) => string 
   known(new Intl.NumberFormat('en-US', options).format);
 
 export const count = numbers({ maximumFractionDigits: 0 });
-export const decimal = numbers({ maximumFractionDigits: 1 });
+export const decimal = numbers({ minimumFractionDigits: 1, maximumFractionDigits: 1 });
 export const dollars = known((usd) => `$${usd.toFixed(usd < 1 ? 4 : 2)}`);
 export const percent = known((rate) => `${(rate * 100).toFixed(1)}%`);
 /** A difference of two rates, in percentage points. */

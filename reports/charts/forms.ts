@@ -3,6 +3,7 @@ import type { Chart } from '../document.ts';
 import type { Outcome } from '../outcomes.ts';
 
 // The few forms that every chart takes. Outside text is only ever a data value, never a field name or an expression.
+// That is why legends name their `values` and offsets their `sort`: else Vega-Lite writes names into expressions.
 
 const PALETTE = ['#3b7dd8', '#e8833a', '#2f9e6e', '#c65fa8', '#8f6bc7', '#b59a1b', '#2aa9b8', '#d1495b', '#8a94a3'];
 const SHAPES = ['circle', 'square', 'diamond', 'triangle-up', 'cross'];
@@ -37,13 +38,15 @@ function rateAxis(title: string | null, points: Point[]): object {
   return { field: 'value', type: 'quantitative', title, axis: { format: '.1~%', tickCount: 5 }, scale };
 }
 
+const LEGEND = { title: null, symbolOpacity: 1, symbolLimit: 0, values: { signal: "domain('color')" } };
+
 function byReviewer({ reviewers }: Frame, points: Point[], range: string[]): object {
   const domain = distinct(points.map((point) => point.reviewer));
   return {
     field: 'reviewer',
     type: 'nominal',
     scale: { domain, range: domain.map((name) => range[reviewers.indexOf(name) % range.length]) },
-    legend: reviewers.length > 1 ? { title: null, symbolOpacity: 1, symbolLimit: 0 } : null,
+    legend: reviewers.length > 1 ? LEGEND : null,
   };
 }
 
@@ -81,7 +84,7 @@ export function dotPlot(
   const step = labelled ? 22 * reviewers.length + 22 : Math.max(24, 5 * reviewers.length + 16);
   const values = points
     .filter((point) => point.value !== null)
-    .map((point) => ({ ...point, end: point.high ?? point.value }));
+    .map((point) => ({ ...point, slot: reviewers.indexOf(point.reviewer), end: point.high ?? point.value }));
   const interval = {
     mark: { type: 'rule', strokeWidth: 3, strokeCap: 'round' },
     encoding: {
@@ -106,7 +109,12 @@ export function dotPlot(
         axis: { grid: true, tickBand: 'extent' },
         scale: { type: 'band', domain: groups, paddingInner: 0, paddingOuter: 0 },
       },
-      yOffset: { field: 'reviewer', type: 'nominal', scale: { domain: reviewers, type: 'point', padding: 1 } },
+      yOffset: {
+        field: 'slot',
+        type: 'ordinal',
+        sort: 'ascending',
+        scale: { domain: [...reviewers.keys()], type: 'point', padding: 1 },
+      },
     },
     layer: [markers(frame, points, labelled ? 110 : 80), ...(labelled ? [interval, label] : [])],
   });

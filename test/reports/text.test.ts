@@ -26,8 +26,10 @@ test('any text renders as itself in every place of a Markdown report', () => {
 });
 
 test('markup stays text in HTML and in a chart, which holds no control character', async () => {
-  const frame = { name: 'x', title: MARKUP, reviewers: ['a'] };
-  const chart = dotPlot(frame, 'F1', [{ reviewer: 'a', group: `\x1b<b>${MARKUP}`, value: 0.5, detail: MARKUP }]);
+  const frame = { name: 'x', title: MARKUP, reviewers: ['a', 'constructor'] };
+  const chart = dotPlot(frame, 'F1', [
+    { reviewer: 'constructor', group: `\x1b<b>${MARKUP}`, value: 0.5, detail: MARKUP },
+  ]);
   const svg = await renderSvg(chart.spec);
   expect(svg).toContain('&lt;b&gt;');
   for (const output of [svg, ...[chart, text(MARKUP), table([MARKUP], { [MARKUP]: String })].map(renderBlock)]) {
