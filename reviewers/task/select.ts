@@ -15,7 +15,7 @@ import { POLICY_FILE, type Policy } from './policy.ts';
 import type { TaskRequest } from './request.ts';
 import { ruleBook } from './rules.ts';
 import type { ReviewInput, Rule, TaskFile } from './task.ts';
-import { fileJudge, type Verdict } from './verdict.ts';
+import { fileJudge, MISSING, type Verdict } from './verdict.ts';
 
 export interface PreviewFile extends Pick<TaskFile, 'path' | 'oldPath' | 'change'>, Verdict {
   /** Empty unless the file is reviewed. */
@@ -68,6 +68,13 @@ function kindOf({ path, oldPath, before, after }: Change, input: ReviewInput): T
   return path === oldPath ? 'modified' : 'renamed';
 }
 
+function fetchAdvice({ base, head }: ReviewInput, files: Verdict[]): string[] {
+  if (!base || !files.some(({ reason }) => reason === MISSING)) return [];
+  return [
+    `A review fetches nothing. In a partial clone, get the missing files with: git diff --stat ${base} ${head ?? ''}`.trim(),
+  ];
+}
+
 async function select(request: TaskRequest, location: Location, store: Store): Promise<Selection> {
   const source = await openSource(request, location, store);
   const { input, changes } = source;
@@ -102,7 +109,7 @@ async function select(request: TaskRequest, location: Location, store: Store): P
     root: location.root,
     policy,
     files,
-    warnings: source.warnings ?? [],
+    warnings: [...(source.warnings ?? []), ...fetchAdvice(input, files)],
     source,
     store,
   };

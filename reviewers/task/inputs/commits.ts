@@ -79,9 +79,12 @@ export async function rangeSource(
   const base = direct
     ? start
     : await gitText({ cwd: repository.root }, ['merge-base', start, head], { expected: [0, 1] });
-  if (base) return between(repository, store, { mode: 'range', base, head });
-  const cause = repository.shallow
-    ? `this is a shallow clone. Get the history with: ${FETCH_HISTORY}`
-    : 'their histories are unrelated.';
-  throw new UsageError(`${from} and ${to} have no merge base, because ${cause}`);
+  if (!base) {
+    const cause = repository.shallow
+      ? `this is a shallow clone. Get the history with: ${FETCH_HISTORY}`
+      : 'their histories are unrelated.';
+    throw new UsageError(`${from} and ${to} have no merge base, because ${cause}`);
+  }
+  const source = await between(repository, store, { mode: 'range', base, head });
+  return base === head ? { ...source, warnings: [`${to} has no commit that ${from} lacks.`] } : source;
 }

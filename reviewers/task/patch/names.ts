@@ -23,7 +23,7 @@ export function pathInGitHeader(names: string): string | undefined {
 /** The name in the text after `---` or `+++`. An absent file is /dev/null or, for `diff -N`, is dated 1970. */
 export function nameInMarker(text: string): string | undefined {
   const [name = '', date = ''] = text.split('\t');
-  return name === '/dev/null' || Date.parse(date) === 0 ? undefined : unquotePath(name.trimEnd());
+  return name.trimEnd() === '/dev/null' || Date.parse(date) === 0 ? undefined : unquotePath(name.trimEnd());
 }
 
 /** The path of a file that is known only by the names in its `---` and `+++` lines. */

@@ -48,7 +48,10 @@ function textOf(bytes: Buffer, name: string): string {
   if (/^(\xff\xfe|\xfe\xff)/.test(text)) {
     throw new UsageError(`${name} is UTF-16 text. Save it as UTF-8, for example with git diff --output=FILE.`);
   }
-  return text.startsWith('\x1b[') ? stripVTControlCharacters(text) : text;
+  if (/\r./.test(text) && !text.includes('\n'))
+    throw new UsageError(`${name} has CR alone as its line end. Save it with LF.`);
+  // Only colour puts an escape at the start of a line. In a hunk, a mark comes first.
+  return `\n${text}`.includes('\n\x1b[') ? stripVTControlCharacters(text) : text;
 }
 
 /** Takes exactly the lines that the header declares, so none of them can pass for a file header. */

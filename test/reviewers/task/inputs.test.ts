@@ -114,6 +114,8 @@ describe('commits', () => {
     expect(changesOf(task)).toEqual({ a: ['-1 1', '+1 3'] });
     const resumed = await taskOf(repo.path, { mode: 'range', from: base, to: head, direct: true });
     expect(resumed.identity).toEqual(task.identity);
+    const backwards = await taskOf(repo.path, { mode: 'range', from: 'feature', to: 'feature~' });
+    expect(backwards).toMatchObject({ files: [], warnings: ['feature~ has no commit that feature lacks.'] });
   });
 
   it('compares two commits of a bare repository that has no history', async () => {
@@ -137,6 +139,8 @@ describe('commits', () => {
     expect(leftOutOf(task)['added.txt']).toMatch(/^failed: .*missing/);
     await expect(task.snapshot.read('big.txt')).rejects.toThrow('missing');
     expect((await search(task, '2')).matches).toEqual([{ path: 'a', line: 1, text: '2' }]);
+    repo.git('-C', mirror, ...task.warnings[0].split('with: git ')[1].split(' '));
+    expect(await taskOf(mirror)).toMatchObject({ leftOut: [], warnings: [] });
   });
 
   it('reads a SHA-256 repository', async () => {

@@ -111,6 +111,11 @@ describe('a patch', () => {
     expect(changesOf(task)).toEqual({ 'src/a.txt': CHANGES['src/a.txt'] });
   });
 
+  it('knows an absent file despite spaces at the ends of lines', () => {
+    const { files } = parse('--- a/x  \n+++ /dev/null  \n@@ -1 +0,0 @@  \n-x  \n');
+    expect(files).toMatchObject([{ path: 'x', deleted: true }]);
+  });
+
   it('may come from diff -ruN', async () => {
     const patch = [
       ...[
@@ -171,6 +176,7 @@ describe('a patch', () => {
   it.each([
     [' \n', 'is empty'],
     ['hello\n', 'not a unified diff'],
+    [header.replaceAll('\n', '\r'), 'CR alone'],
     [Buffer.from(`\ufeff${header}`, 'utf16le'), 'UTF-16'],
     ['diff --cc x\nindex 1,2..3\n', 'combined diff'],
     ['diff --git a/x b/x\nindex 1234567..89abcde 100644\n', 'no hunks'],
