@@ -8,13 +8,13 @@ export interface Budget {
   readonly spent: Usage;
   /** Whether a request has been refused, or the limit is reached, here or in a parent. */
   readonly exhausted: boolean;
-  /** Counts what was spent outside `withBudget`, as by a subprocess. */
+  /** Counts what was spent. `withBudget` does so by itself, before it releases a request's hold. */
   charge(usage: Usage): void;
   /**
-   * Holds `most` for a request that costs at least `least`, until it is settled with its real cost. Waits while
+   * Holds `most` for a request that costs at least `least`, until the returned function is called. Waits while
    * only the holds of other requests are in the way, and rejects with `LimitError` once it cannot fit.
    */
-  reserve(least: Usage, most: Usage, signal: AbortSignal): Promise<(usage: Usage) => void>;
+  reserve(least: Usage, most: Usage, signal: AbortSignal): Promise<() => void>;
 }
 
 export interface BudgetLimits {
@@ -39,11 +39,6 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
   // A server that ignores the output cap can cost more than `most`, and is then likely to again.
   let overrun = NO_USAGE;
 
-  function count(usage: Usage): void {
-    spent = addUsage(spent, usage);
-    dollars += usage.cost_usd ?? 0;
-  }
-
   /** The limit that these further requests would pass, in words. */
   function passed(requests: Usage[]): string | undefined {
     const more = requests.reduce(addUsage, NO_USAGE);
@@ -59,7 +54,10 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
       return refused || totalTokens(spent) >= tokens || dollars >= usd || Boolean(parent?.exhausted);
     },
     charge(usage) {
-      count(usage);
+      const held = [...holds].map(({ most }) => totalTokens(most));
+      if (held.length > 0 && held.every((most) => most < totalTokens(usage))) overrun = larger(overrun, usage);
+      spent = addUsage(spent, usage);
+      dollars += usage.cost_usd ?? 0;
       parent?.charge(usage);
     },
     async reserve(least, most, signal) {
@@ -79,11 +77,9 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
         changes.emit('release');
       };
       try {
-        const settleParent = await parent?.reserve(least, most, signal);
-        return (usage) => {
-          if (totalTokens(usage) > totalTokens(most)) overrun = larger(overrun, usage);
-          count(usage);
-          settleParent?.(usage);
+        const releaseParent = await parent?.reserve(least, most, signal);
+        return () => {
+          releaseParent?.();
           release();
         };
       } catch (error) {
@@ -107,15 +103,17 @@ export function withBudget(model: Model, budget: Budget): Model {
         model.prices,
       );
       const most = priced({ ...least, output_tokens: model.maxOutputTokens }, model.prices);
-      const settle = await budget.reserve(least, most, signal);
+      const release = await budget.reserve(least, most, signal);
       try {
         const reply = await model.complete(request, signal);
-        settle(reply.usage);
+        budget.charge(reply.usage);
         return reply;
       } catch (error) {
         // A provider bills the input of a request that was abandoned, but never reports it.
-        settle((error instanceof ModelError && error.usage) || (signal.aborted ? least : NO_USAGE));
+        budget.charge((error instanceof ModelError && error.usage) || (signal.aborted ? least : NO_USAGE));
         throw error;
+      } finally {
+        release();
       }
     },
   };

@@ -42,7 +42,7 @@ export async function converse(
   const prompt = promptFor(task, await exportRepository(task, checkout));
   const prices = access.endpoint && pricesOf(access.endpoint);
   const opening = priced({ ...NO_USAGE, input_tokens: estimateTokens(prompt) }, prices);
-  (await control.budget?.reserve(opening, opening, control.signal))?.(NO_USAGE);
+  (await control.budget?.reserve(opening, opening, control.signal))?.();
 
   const running = scope(control.signal);
   const transcript = createTranscript(prompt, control, prices);
