@@ -2,7 +2,7 @@ import { appendFileSync, createReadStream, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import * as z from 'zod';
-import { UsageError } from '../common/errors.ts';
+import { messageOf, UsageError } from '../common/errors.ts';
 import { digest } from '../common/identity.ts';
 import type { Answer, Question } from './judge.ts';
 import type { JudgeIdentity } from './run.ts';
@@ -42,11 +42,18 @@ function parseLine(line: string): { version?: unknown; key?: string } | undefine
  */
 export function openVerdictCache(folder: string, judge: JudgeIdentity): VerdictCache {
   const path = join(folder, `${digest(judge, 16)}.jsonl`);
+  function append(text: string): void {
+    try {
+      mkdirSync(folder, { recursive: true });
+      appendFileSync(path, text);
+    } catch (error) {
+      throw new Error(`Cannot save verdicts in ${path}: ${messageOf(error)}. Earlier ones are whole.`);
+    }
+  }
   return {
     async find(keys) {
       // Shows that verdicts can be saved before any is paid for.
-      mkdirSync(folder, { recursive: true });
-      appendFileSync(path, '');
+      append('');
       const found = new Map<string, Answer>();
       for await (const line of createInterface({ input: createReadStream(path) })) {
         const data = line ? parseLine(line) : undefined;
@@ -60,7 +67,7 @@ export function openVerdictCache(folder: string, judge: JudgeIdentity): VerdictC
       return found;
     },
     keep(key, { same, reason, refused }) {
-      if (same) appendFileSync(path, `\n${JSON.stringify({ version: VERSION, key, same, reason, refused })}`);
+      if (same) append(`\n${JSON.stringify({ version: VERSION, key, same, reason, refused })}`);
     },
   };
 }

@@ -16,10 +16,14 @@ function byContent(a: ScoredComment, b: ScoredComment): number {
   );
 }
 
-/** Rows and columns are sorted by what they hold, so the order of the input changes neither the size nor the choice. */
+/**
+ * An assignment in which only a yes pair is free has as many of them as can be. Rows and columns are sorted by what
+ * they hold, so the order of the input changes neither the size nor the choice.
+ */
 function maximumMatching(pairs: Pair[]): Pair[] {
   const rows = [...groupBy(pairs, (pair) => pair.comment)].sort(([a], [b]) => byContent(a, b));
   const columns = [...new Set(pairs.map((pair) => pair.reference.ref_id))].sort();
+  // Most jobs have no two pairs that compete.
   if (rows.length === pairs.length && columns.length === pairs.length) return pairs;
   const grid = rows.map(([, row]) => columns.map((id) => row.find((pair) => pair.reference.ref_id === id)));
   const costs = grid.map((row) => row.map((pair) => (pair ? 0 : 1)));

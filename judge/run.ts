@@ -4,8 +4,7 @@ import type { Usage } from '../models/usage.ts';
 import type { Dropped, FileOutcome, Side } from '../reviewers/finding.ts';
 import type { Hunk } from '../reviewers/task/task.ts';
 
-export const PROTOCOLS = ['one-to-one', 'file-coverage'] as const;
-export type Protocol = (typeof PROTOCOLS)[number];
+export type Protocol = 'one-to-one' | 'file-coverage';
 
 export const JOB_STATUSES = ['completed', 'partial', 'failed', 'unavailable', 'pending'] as const;
 export type JobStatus = (typeof JOB_STATUSES)[number];

@@ -19,7 +19,7 @@ const COMMANDS = {
 };
 
 /** Stores a reviewed run, and fills the verdict cache as the judge with these settings would have. */
-export async function seed(home: string, prs: number, settings: Parameters<typeof createModel>[0]): Promise<number> {
+async function seed(home: string, prs: number, settings: Parameters<typeof createModel>[0]): Promise<number> {
   const store = openRun(home, RUN);
   await store.create(syntheticRun(RUN, prs));
   const issueOf = (text: string): string | undefined => text.split(' ', 2)[1];

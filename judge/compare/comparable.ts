@@ -18,9 +18,9 @@ export function requireComparable(first: ScoredRun, second: ScoredRun): void {
   const names = differing.includes('judge.type')
     ? ['judge', ...differing.filter((key) => !key.startsWith('judge.'))]
     : differing;
-  const settings = first.score.judge.type === 'model' ? `, with the judge settings of ${name(first)}` : '';
+  const settings = first.score.judge.type === 'model' ? ` with the judge settings of ${name(first)}` : '';
   throw new UsageError(
-    `${refusal}: they differ in ${names.join(', ')}. Rescore one as the other was scored${settings}:\n` +
+    `${refusal}: they differ in ${names.join(', ')}. Name an older score as RUN@SCORE/REVIEWER, or rescore${settings}:\n` +
       `  ${scoreCommand(second.run_id, first.score)}`,
   );
 }

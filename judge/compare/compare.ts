@@ -108,7 +108,7 @@ function pair(
     })),
     gained: foundOnly(b.found, a.found),
     lost: foundOnly(a.found, b.found),
-    complete: settled && [first, second].every(({ run }) => outdatedNote(run).length === 0),
+    complete: settled && [first, second].every(({ run }) => run.outdated.jobs === 0),
   };
   return { facts, paired };
 }

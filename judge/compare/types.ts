@@ -35,7 +35,7 @@ export interface Comparison extends Record<Metric, Difference>, Clustering {
   /** Found by one reviewer in some repetition, and by the other in none. */
   gained: Reference[];
   lost: Reference[];
-  /** False while a score is out of date, a job pending or a pair undecided. */
+  /** False while a job is pending or has a newer result than its score saw, or a pair is undecided. */
   complete: boolean;
   notes: string[];
   /** The verdict on F1. */

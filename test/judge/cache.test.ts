@@ -51,3 +51,8 @@ test('a file cut anywhere, with any junk after it, loses no whole verdict and in
   );
   await fc.assert(property, { seed: 4, numRuns: 200, examples: [[0, '', 'a\u2028b\u2029c\u0085']] });
 });
+
+test('a folder that cannot hold verdicts is named before any is paid for', async () => {
+  const { file } = fromFixture();
+  await expect(openVerdictCache(file, judge).find(new Set())).rejects.toThrow(`Cannot save verdicts in ${file}`);
+});

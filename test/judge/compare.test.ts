@@ -112,3 +112,11 @@ test('scores are refused unless they measure the same thing on shared PRs', asyn
   expect(against({}, { jobs: [] })).toThrow(UsageError);
   expect(against({ judge: { type: 'model', model: 'm', refused: { temperature: 0 } } })()).toHaveLength(1);
 });
+
+test('newer results make the verdict provisional, and a reviewer that was added later does not', async () => {
+  const run = await scored(study(2, () => [finds('a', 1), finds('b', 2)]));
+  const complete = (outdated: typeof run.outdated) =>
+    compareReviewers(['a', 'b'].map((reviewer) => ({ run: { ...run, outdated }, reviewer })))[0].complete;
+  expect(complete({ jobs: 1, reviewers: [] })).toBe(false);
+  expect(complete({ jobs: 0, reviewers: ['c'] })).toBe(true);
+});
