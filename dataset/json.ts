@@ -1,24 +1,36 @@
 import { UsageError } from '../common/errors.ts';
-import { LIMITS, nestsTooDeep } from '../common/limits.ts';
+import { LIMITS } from '../common/limits.ts';
+
+/** Reads the text itself, since parsing megabytes of brackets would take gigabytes. */
+function checkNesting(text: string, name: string): void {
+  let [depth, quoted] = [0, false];
+  for (let index = 0; index < text.length; index++) {
+    const character = text[index];
+    if (character === '"') quoted = !quoted;
+    else if (quoted) index += Number(character === '\\');
+    else if (character === ']' || character === '}') depth--;
+    else if ((character === '[' || character === '{') && ++depth > LIMITS.nesting) {
+      throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
+    }
+  }
+}
 
 /** Parses JSON from the user. The message of a failure starts with `name` and quotes none of the text. */
 export function parseJson(text: string, name: string): unknown {
-  let data: unknown;
+  checkNesting(text, name);
   try {
-    data = JSON.parse(text);
+    return JSON.parse(text);
   } catch (error) {
     const position = /position (\d+)/.exec((error as Error).message)?.[1];
     const line =
       position && text.includes('\n') ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : '';
     throw new UsageError(`${name}: not valid JSON${line}`);
   }
-  if (nestsTooDeep(data)) throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
-  return data;
 }
 
 function isJson(text: string): boolean {
   try {
-    JSON.parse(text);
+    parseJson(text, '');
     return true;
   } catch {
     return false;

@@ -1,6 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Job, JobOutcome } from './job.ts';
 import { commentRows } from './state.ts';
 import type { RunStore } from './store/store.ts';
+
+/** Between two writes the file is left free this long, or a busy run would shut readers out. */
+const PAUSE_MS = 60;
 
 /**
  * Gives the function that stores an outcome, and resolves once it is on disk. Outcomes that arrive during a write
@@ -29,7 +33,7 @@ export async function createRecorder(store: RunStore): Promise<(job: Job, outcom
 
   return (job, outcome) => {
     waiting.push({ ...outcome, pr_url: job.pr.pr_url });
-    if (waiting.length === 1) lastWrite = lastWrite.then(write);
+    if (waiting.length === 1) lastWrite = lastWrite.then(() => sleep(PAUSE_MS)).then(write);
     return lastWrite;
   };
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { EXIT, exitCodeOf, messageOf } from '../common/errors.ts';
+import { EXIT, exitCodeOf, Interrupted, messageOf } from '../common/errors.ts';
 import { VERSION } from '../common/package.ts';
 import { interruption } from '../common/signals.ts';
 import { addConfigOptions, type ConfigFlags, loadConfig } from './config.ts';
@@ -133,6 +133,6 @@ try {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   else {
     process.exitCode = exitCodeOf(error);
-    log(`reviewlab: ${messageOf(error)}`);
+    log(`reviewlab: ${messageOf(error)}${error instanceof Interrupted ? '. The same command goes on from here.' : ''}`);
   }
 }

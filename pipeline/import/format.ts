@@ -17,6 +17,8 @@ const STATUSES = {
   error: 'failed',
 } as const satisfies Record<string, AttemptStatus>;
 
+const MOST_COMMENTS = 50_000;
+
 const line = z.int32().min(0).nullable();
 const label = z.string().nullish();
 
@@ -53,7 +55,7 @@ export type ImportedComment = z.infer<typeof commentSchema>;
 const resultSchema = z.object({
   pr_url: label,
   status: z.enum(Object.keys(STATUSES) as (keyof typeof STATUSES)[]).default('completed'),
-  comments: z.array(commentSchema).nullable(),
+  comments: z.array(z.unknown()).max(MOST_COMMENTS).pipe(z.array(commentSchema)).nullable(),
   manifest: z.object({ input: z.object({ resolved_head: label }).nullish() }).nullish(),
 });
 

@@ -1,6 +1,4 @@
-import { once } from 'node:events';
-import { PassThrough } from 'node:stream';
-import { question } from 'zx';
+import { createInterface } from 'node:readline';
 import { UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
 import { type Budget, type BudgetLimits, createBudget } from '../../models/budget.ts';
@@ -68,10 +66,13 @@ export function describeForecast(total: Forecast): string {
 export async function confirm({ options, signal }: Stage, { tokens }: Forecast): Promise<void> {
   if (tokens <= CONFIRM_ABOVE_TOKENS || options.yes || options.budgetTokens || options.budgetUsd) return;
   if (process.stdin.isTTY && process.stderr.isTTY) {
-    // Through a plain stream the terminal stays in line mode, where Ctrl-C is still a signal.
-    const output = new PassThrough().on('data', (text) => process.stderr.write(text)) as unknown as NodeJS.WriteStream;
-    const ended = once(process.stdin, 'end', { signal }).then(String, () => signal.throwIfAborted());
-    if (/^y(es)?$/i.test((await Promise.race([question('Start? [y/N] ', { output }), ended]))?.trim() ?? '')) return;
+    process.stderr.write('Start? [y/N] ');
+    // In line mode Ctrl-C is still a signal.
+    const lines = createInterface({ input: process.stdin, terminal: false, signal });
+    const { value: answer = '' } = await lines[Symbol.asyncIterator]().next();
+    lines.close();
+    signal.throwIfAborted();
+    if (/^y(es)?$/i.test(answer.trim())) return;
   }
   throw new UsageError(
     `Not started: above ${plural(CONFIRM_ABOVE_TOKENS, 'estimated token')}, a run needs a confirmation, --yes, --budget-tokens or --budget-usd.`,

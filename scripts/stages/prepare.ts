@@ -7,6 +7,7 @@ import { type Selection, selectPrs } from '../../dataset/select.ts';
 import { localPath, withoutCredentials } from '../../pipeline/repositories/url.ts';
 import { type RunState, readState } from '../../pipeline/state.ts';
 import type { Plan, Rows } from '../../pipeline/store/rows.ts';
+import { settingFlags } from '../config/settings.ts';
 import type { Stage } from '../lab/context.ts';
 import { loadDataset, openRepositories } from '../lab/dataset.ts';
 import type { LabOptions } from '../lab/options.ts';
@@ -76,11 +77,21 @@ export async function draft(stage: Stage): Promise<Draft> {
   };
 }
 
+function hasUnsavedFlags(options: LabOptions): boolean {
+  const settings = Object.values(settingFlags({ ...options, language: undefined }));
+  return [...settings, options.ruleFile, options.globalRuleFile, options.include, options.exclude].some(
+    (flag) => flag !== undefined,
+  );
+}
+
 /** Freezes the pull requests and their references. Needs no model, and no repository unless it is to skip some. */
 export async function run(stage: Stage, prepared?: Draft): Promise<number> {
   const { state, save } = prepared ?? (await draft(stage));
   const { run_id, plan } = state.run;
   await save();
+  if (!prepared && hasUnsavedFlags(stage.options)) {
+    stage.log('Model settings, reviewer options and rules are not saved with a run: give them to review and score.');
+  }
   const [counts] = await stage.store.read((select) =>
     select<{ positives: number }>(
       'SELECT count(*) AS positives FROM refs JOIN prs USING (pr_url) WHERE positive AND skipped_reason IS NULL',
