@@ -3,6 +3,7 @@ import { plural } from '../common/text.ts';
 import type { Analysis } from '../judge/analysis/types.ts';
 import { describeJudge } from '../judge/judge.ts';
 import type { ScoredRun } from '../judge/run.ts';
+import { IMPORTED } from '../pipeline/state.ts';
 import { type Block, type Report, table, text } from './document.ts';
 import { breakdowns } from './sections/breakdowns.ts';
 import { completion, cost } from './sections/jobs.ts';
@@ -21,8 +22,14 @@ function modelOf({ model }: Identity): string | undefined {
   return typeof name === 'string' ? name : undefined;
 }
 
+/** Against the first reviewer of the same type. */
+function changedSettings(run: ScoredRun, row: ScoredRun['reviewers'][number]): string | undefined {
+  const first = run.reviewers.find(({ type }) => type === row.type);
+  if (!first || first === row || row.type === IMPORTED) return undefined;
+  return `from ${first.reviewer}: ${differences(first.identity, row.identity).join(', ') || 'none'}`;
+}
+
 function setup(run: ScoredRun): Block[] {
-  const [first] = run.reviewers;
   const facts = Object.entries({
     Dataset: CREDITS[run.dataset.name] ?? run.dataset.name,
     'Dataset hash': run.dataset.hash.slice(0, 16),
@@ -36,10 +43,7 @@ function setup(run: ScoredRun): Block[] {
       ...REVIEWER,
       Type: (row) => row.type,
       Model: (row) => modelOf(row.identity),
-      [`Settings that differ from ${first?.reviewer}`]: (row) =>
-        row === first || row.type !== first?.type
-          ? undefined
-          : differences(first.identity, row.identity).join(', ') || 'none',
+      'Settings that differ': (row) => changedSettings(run, row),
     }),
     text('report.json holds these figures as data, with the full settings of each reviewer.'),
   ];

@@ -167,7 +167,7 @@ export function plot(frame: Frame, across: Across, axis: string, points: (Point 
     field: 'x',
     type: 'quantitative',
     title,
-    axis: { format, tickCount: 5, values: ticks },
+    axis: ticks ? { format, values: distinct(ticks) } : { format, tickCount: 5 },
     scale: ticks ? { zero: false, nice: false, padding: 24 } : { zero: true, nice: 5 },
   };
   const line = { mark: 'line', encoding: { color, order: { field: 'order' }, opacity: focused(0.8) } };

@@ -71,7 +71,6 @@ export function mountExplorer(root: HTMLElement, { prs, jobs }: Exploration): (r
       const facts = [
         repetitions.length > 1 && `repetition ${job.repetition}`,
         job.status === 'completed' ? `${job.matched} of ${job.references} matched` : job.status,
-        (key || words) && `${cases.length} shown`,
       ];
       const button = element(
         'button',

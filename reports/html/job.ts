@@ -62,7 +62,7 @@ function card(pr: ExploredPr, job: ExploredJob, item: Case): { at: Place; node: 
   const node = element(
     'article',
     'case',
-    element('h4', '', element('code', '', at.path), ...item.outcomes.map(badge)),
+    element('h4', '', element('code', '', at.path), badge(item.outcomes[0] as string)),
     code,
     element(
       'div',

@@ -30,7 +30,11 @@ async function draw({ name, spec }: Chart): Promise<void> {
     ...base,
     background: 'transparent',
     axisYDiscrete: { ...base.axisYDiscrete, labelLimit: width * 0.38 },
-    legend: { ...base.legend, labelLimit: width * 0.55, ...(width >= WIDE && { orient: 'right' as const }) },
+    legend: {
+      ...base.legend,
+      labelLimit: width * 0.55,
+      ...(width >= WIDE && { orient: 'right' as const, offset: 56 }),
+    },
     ...(LINKED.includes(name) && { bar: { cursor: 'pointer' as const } }),
   };
   const fitted = { ...spec, title: undefined, width, autosize: { type: 'fit-x', contains: 'padding' } };
