@@ -90,7 +90,8 @@ function peerCommand(binary: string): Command {
 }
 
 /** Finds one issue a pull request, once a reviewer shows it the line, and puts all files in one group. */
-function answer(pr: Case, investigates: boolean, { tools, text, turn, system }: Seen): ReturnType<Script> {
+function answer(pr: Case, investigates: boolean, { tools, messages, turn, system }: Seen): ReturnType<Script> {
+  const text = messages.flatMap(({ role, text }) => (role === 'user' ? [text] : [])).join('\n');
   const content = 'This can fail without the caller noticing.';
   if (tools.includes('approve_all_comments')) return call('approve_all_comments');
   if (tools.includes('submit_groups')) return call('submit_groups', { groups: [pr.files] });
@@ -98,14 +99,17 @@ function answer(pr: Case, investigates: boolean, { tools, text, turn, system }: 
   const verifying = tools.includes('submit_verification');
   if (!verifying && !tools.includes('code_comment')) return 'Check the error handling.';
 
+  // A later round that is told of the issue has nothing to add.
+  if (turn === 1 && !verifying && text.includes(content)) return call('task_done');
   const shown = text.includes(pr.quote.trim());
   const own = shown ? pr.path : pr.files.findLast((path) => text.includes(`path="${path}"`));
-  if (investigates && turn === 1) return call('file_read', { file_path: own ?? pr.path });
-  if (investigates && turn === 2) return call('code_search', { search_text: pr.quote.trim() });
-  if (verifying)
-    return call('submit_verification', { evidence: pr.quote, reason: content, refuted: false, confidence: 0.9 });
   const comments = [{ path: pr.path, content, existing_code: pr.quote, category: 'correctness', severity: 'medium' }];
-  return [...(shown && !text.includes(content) ? [call('code_comment', { comments })] : []), call('task_done')];
+  const ending = verifying
+    ? [call('submit_verification', { evidence: pr.quote, reason: content, refuted: false, confidence: 0.9 })]
+    : [...(shown ? [call('code_comment', { comments })] : []), call('task_done')];
+  if (!investigates) return ending;
+  const lookups = [call('file_read', { file_path: own }), call('code_search', { search_text: pr.quote.trim() })];
+  return [...lookups, ...ending][turn - 1] ?? call('task_done');
 }
 
 /** The run with the median wall time. Each starts in an empty home, so no cache helps. */

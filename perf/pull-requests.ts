@@ -4,6 +4,7 @@ import { readDataset } from '../dataset/aacr.ts';
 import type { PullRequest, Reference } from '../dataset/dataset.ts';
 import { createRepositories } from '../pipeline/repositories/cache.ts';
 import { Unavailable } from '../pipeline/repositories/source.ts';
+import { repositoryUrl } from '../pipeline/repositories/url.ts';
 import type { View } from '../pipeline/repositories/view.ts';
 
 /** Where the real pull requests come from. */
@@ -13,6 +14,7 @@ export interface RealInput {
 }
 
 export interface Fetched extends PullRequest {
+  url: string;
   view: View;
   references: Reference[];
 }
@@ -35,7 +37,12 @@ export async function fetchPullRequests(input: RealInput, repos: string[], folde
   for (const pr of prs.filter(({ repo }) => repos.includes(repo))) {
     try {
       const view = await repositories.open(pr, 'merge-base');
-      fetched.push({ ...pr, view, references: references.filter((ref) => ref.positive && ref.pr_url === pr.pr_url) });
+      fetched.push({
+        ...pr,
+        url: repositoryUrl(input.repoUrl, pr.repo),
+        view,
+        references: references.filter((ref) => ref.positive && ref.pr_url === pr.pr_url),
+      });
     } catch (error) {
       if (!(error instanceof Unavailable)) throw error;
     }
@@ -44,8 +51,10 @@ export async function fetchPullRequests(input: RealInput, repos: string[], folde
 }
 
 /** An ordinary checkout of the pull request's head, as a developer would have. */
-export function checkOut({ view, number }: Fetched, folder: string): string {
+export function checkOut({ url, view, number }: Fetched, folder: string): string {
   const path = join(folder, `pr-${number}`);
-  git(folder, 'clone', '-q', '--no-local', '--branch', 'target', view.path, path);
+  git(folder, 'init', '-q', path);
+  git(path, 'fetch', '-q', url, view.head);
+  git(path, 'checkout', '-q', view.head);
   return path;
 }
