@@ -107,7 +107,7 @@ function answer(pr: Case, investigates: boolean, { tools, messages, turn, system
   const ending = verifying
     ? [call('submit_verification', { evidence: pr.quote, reason: content, refuted: false, confidence: 0.9 })]
     : [...(shown ? [call('code_comment', { comments })] : []), call('task_done')];
-  if (!investigates) return ending;
+  if (!investigates || !tools.includes('file_read')) return ending;
   const lookups = [call('file_read', { file_path: own }), call('code_search', { search_text: pr.quote.trim() })];
   return [...lookups, ...ending][turn - 1] ?? call('task_done');
 }

@@ -7,13 +7,16 @@ import { combine, type Outcome, type Strategy } from '../work.ts';
 
 const FOCUSES = ['logic', 'errors', 'security', 'performance', 'contracts'];
 
-/** Search wide with one finder a focus, merge what they raise, then verify each candidate hard. */
+/**
+ * Search wide with one finder a focus, merge what they raise, then verify each candidate hard. Only verifiers read the
+ * repository: five finders would each pay to look up the same things.
+ */
 export const sweep: Strategy = async (work, pieces) => {
   const opening = await openingOf(work, pieces);
   const notes = await plan(work, pieces, opening);
   const finders = await overOnePrefix(FOCUSES, (focus, onReply) => {
     const instruction = work.prompts.render('finder', { plan: notes, focus: work.prompts.render(`focus-${focus}`) });
-    return find(work, { stage: 'finder', pieces, opening, instruction, onReply });
+    return find(work, { stage: 'finder', pieces, opening, instruction, oneCall: true, onReply });
   });
 
   const passes = finders.map(({ findings }) => findings);
