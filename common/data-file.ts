@@ -26,8 +26,10 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
   if (bytes.length > LIMITS.configBytes) {
     throw new UsageError(`${name} is larger than the limit of ${formatBytes(LIMITS.configBytes)}`);
   }
+  // YAML counts a lone CR as a line end, but the parser does not.
+  const text = decodeText(bytes, name).replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
-  const document = parseDocument(decodeText(bytes, name), {
+  const document = parseDocument(text, {
     lineCounter,
     prettyErrors: false,
     merge: true,

@@ -12,9 +12,12 @@ const parse = (text: string | Buffer) => parseData(schema, Buffer.from(text), 'f
 const anyText = fc.string({ unit: 'binary' });
 const seeded = { seed: 1, numRuns: 300 };
 
-test.each(['name: a', '\ufeffname: a\r\n', '{\n\t"name": "a",\n}', '---\nname: a # note\n'])('reads %j', (text) => {
-  expect(parse(text)).toEqual({ name: 'a' });
-});
+test.each(['name: a', '# note\rname: a\r', '\ufeffname: a\r\n', '{\n\t"name": "a",\n}', '---\nname: a # note\n'])(
+  'reads %j',
+  (text) => {
+    expect(parse(text)).toEqual({ name: 'a' });
+  },
+);
 
 test.each([
   ['token: SECRET', /unknown key "token"/],
