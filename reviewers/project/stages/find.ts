@@ -1,12 +1,11 @@
-import * as z from 'zod';
 import { LimitError } from '../../../common/errors.ts';
 import { plural } from '../../../common/text.ts';
 import type { Message } from '../../../models/model.ts';
 import type { Finding } from '../../finding.ts';
 import { converse } from '../agent/loop.ts';
-import { finalTool } from '../agent/tool.ts';
 import { place } from '../location/place.ts';
 import { codeComment } from '../tools/comment.ts';
+import { taskDone } from '../tools/done.ts';
 import { readTools } from '../tools/read.ts';
 import { languageOf } from '../view/opening.ts';
 import type { Piece } from '../view/pieces.ts';
@@ -33,9 +32,8 @@ export async function find(
   const namesRules = work.task.files.some(({ rules }) => rules.some(({ layer }) => layer !== 'built-in'));
   const comment = codeComment((draft) => placing.push(place(work, pieces, draft)), namesRules);
   let gaveUp = false;
-  const schema = z.object({ state: z.string().optional().describe('FAILED if you could not review it all') });
-  const done = finalTool('task_done', 'End the review.', schema, ({ state = '' }) => {
-    gaveUp = /^\W*(fail|incomplete|partial|abort|error)/i.test(state);
+  const done = taskDone((failed) => {
+    gaveUp = failed;
   });
 
   let error: unknown;

@@ -33,7 +33,7 @@ export interface CommentTool extends Tool {
 
 /** Takes the valid findings of a call and sends the others back. `namesRules` offers the `rule` argument. */
 export function codeComment(submit: (draft: Draft) => void, namesRules: boolean): CommentTool {
-  const offered = z.object({ comments: z.array(namesRules ? draftSchema : draftSchema.omit({ rule: true })) });
+  const offered = z.object({ comments: z.array(namesRules ? draftSchema : draftSchema.omit({ rule: true })).min(1) });
   const accepted = new Set<string>();
   let owed: Trace[] = [];
   const owe = (trace: Trace): void => {
