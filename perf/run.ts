@@ -2,9 +2,11 @@ import { cpus, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, program } from 'commander';
 import { DEFAULT_REPO_URL } from '../pipeline/repositories/url.ts';
+import { calibration } from './calibration.ts';
 import { cost } from './cost.ts';
 import { placing } from './placing.ts';
 import type { RealInput } from './pull-requests.ts';
+import { scoring } from './scoring.ts';
 import { size } from './size.ts';
 import { startup } from './startup.ts';
 
@@ -20,6 +22,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   startup,
   size,
   placing: onRealInput(placing),
+  scoring,
+  calibration,
 };
 
 program

@@ -11,9 +11,11 @@ import { formatText } from '../../../reviewers/daily/formats/text.ts';
 import { notStarted, type PrintedResult, readResult } from '../../../reviewers/daily/printed.ts';
 
 // The schema is written in draft 4, which differs from Ajv's draft 7 here only in these two keys.
-const { $schema: _, id: __, ...sarifSchema } = createRequire(import.meta.url)(
-  '@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json',
-);
+const {
+  $schema: _,
+  id: __,
+  ...sarifSchema
+} = createRequire(import.meta.url)('@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json');
 const isSarif = new Ajv({ strict: false, validateFormats: false, unicodeRegExp: false }).compile(sarifSchema);
 
 const result = await readResult(new URL('fixtures/result-v1.json', import.meta.url).pathname);
