@@ -41,7 +41,7 @@ export function syntheticRun(run_id: string, prCount: number): NewRows {
         created_at: now,
         plan: {
           dataset: { name: 'aacr', hash: 'synthetic' },
-          selection: {},
+          selection: { seed: 1 },
           diff_base: 'merge-base',
           skip_unavailable: false,
         },
