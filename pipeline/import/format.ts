@@ -76,7 +76,8 @@ function resultOf(data: unknown, source: string): ImportedResult {
     source,
     pr_url: pr_url ?? undefined,
     head: manifest?.input?.resolved_head ?? undefined,
-    status: STATUSES[status],
+    // As with our own reviews, one that found something before it failed is partial.
+    status: STATUSES[status] === 'failed' && comments?.length ? 'partial' : STATUSES[status],
     comments: comments ?? [],
   };
 }

@@ -1,8 +1,9 @@
 import type { Identity } from '../../common/identity.ts';
 import type { PullRequest, Reference } from '../../dataset/dataset.ts';
 import type { Selection } from '../../dataset/select.ts';
+import type { ScoredComment } from '../../judge/run.ts';
 import type { Usage } from '../../models/usage.ts';
-import type { Dropped, FileOutcome, Side } from '../../reviewers/finding.ts';
+import type { FileOutcome } from '../../reviewers/finding.ts';
 import type { Hunk } from '../../reviewers/task/task.ts';
 
 /** What `prepare` froze. */
@@ -49,25 +50,7 @@ export interface Rows {
     warnings: string[];
   };
   files: { job_id: string; attempt: number; path: string; status: FileOutcome['status']; reason: string | null };
-  comments: {
-    comment_id: string;
-    job_id: string;
-    attempt: number;
-    path: string;
-    side: Side;
-    start_line: number;
-    end_line: number;
-    severity: string | null;
-    category: string | null;
-    content: string;
-    existing_code: string | null;
-    suggestion_code: string | null;
-    confidence: number | null;
-    rule: string | null;
-    votes: number | null;
-    dropped_by: Dropped['dropped_by'] | null;
-    drop_reason: string | null;
-  };
+  comments: ScoredComment & { attempt: number; rule: string | null; votes: number | null };
   scores: {
     score_id: string;
     created_at: string;

@@ -9,7 +9,7 @@ import { inTurn, openDatabase, type Waiting } from './database.ts';
 import type { NewRows } from './rows.ts';
 import { appendRows, type Select, selectOn } from './values.ts';
 
-export const SCHEMA_VERSION = 1;
+const SCHEMA_VERSION = 1;
 
 /** One run's database. The file is open only during a call, so other processes can use it in between. */
 export interface RunStore {

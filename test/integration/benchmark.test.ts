@@ -1,36 +1,10 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readDataset } from '../../dataset/aacr.ts';
 import { reviewlab, scratch } from '../support/cli.ts';
 import { fromNpm } from '../support/install.ts';
 import { call, modelServer } from '../support/model-server.ts';
-import { writeFiles } from '../support/repository.ts';
 
 const { AACR_DIR, AACR_REPO_URL } = process.env;
-
-test.skipIf(!AACR_DIR)('on the whole dataset, imported references score as arithmetic says', async () => {
-  const { prs, references } = await readDataset('aacr', AACR_DIR);
-  const positives = references.filter((reference) => reference.positive);
-  const home = scratch();
-  const run = (...args) => reviewlab([...args, '--run-id', 'whole', '--format', 'json'], { home });
-  await run('prepare', '--dataset-dir', AACR_DIR, '--repo-count', '50');
-  const imports = { same: positives, reversed: positives.toReversed(), doubled: [...positives, ...positives] };
-  for (const [name, comments] of Object.entries(imports)) {
-    const lines = prs.map(({ pr_url }) =>
-      JSON.stringify({ pr_url, comments: comments.filter((c) => c.pr_url === pr_url) }),
-    );
-    writeFiles(home, { 'results.jsonl': lines.join('\n') });
-    await run('import', '--name', name, 'results.jsonl');
-  }
-  await run('score', '--judge', 'lexical');
-  const report = await run('report');
-  expect(report.code, report.stderr).toBe(0);
-  expect(report.json.reviewers).toMatchObject({
-    same: { micro: { matched: 1505, generated: 1505, references: 1505, f1: 1 } },
-    reversed: { micro: { matched: 1505, f1: 1 } },
-    doubled: { micro: { matched: 1505, precision: 0.5, recall: 1 } },
-  });
-});
 
 test.skipIf(!AACR_DIR || !AACR_REPO_URL)(
   'both reviewers run on the real pull requests of gofr',

@@ -108,3 +108,7 @@ test('otherwise the reviewed commit or --pr does, and nothing is guessed', async
   await expect(read({ 'out.json': line({ manifest }) })).rejects.toThrow('reviewed another commit');
   await expect(read({ 'a.json': line(), 'b.json': line({ pr_url: `${url(1)}/files` }) })).rejects.toThrow('twice');
 });
+
+test('a failed result that has comments is partial', () => {
+  expect(parseResults(line({ status: 'failed' }), 'a.json')).toMatchObject([{ status: 'partial' }]);
+});
