@@ -1,5 +1,7 @@
+import { groupBy } from '../../common/collections.ts';
 import type { Reference } from '../../dataset/dataset.ts';
 import type { Analysis, JobRow } from '../../judge/analysis/types.ts';
+import { sum } from '../../judge/lists.ts';
 import type { ScoredComment, ScoredRun } from '../../judge/run.ts';
 import { prName } from '../format.ts';
 import { DROPPED_CANDIDATE, outcomeKey } from '../outcomes.ts';
@@ -35,13 +37,31 @@ export interface ExploredJob
 export interface Exploration {
   prs: ExploredPr[];
   jobs: ExploredJob[];
+  /** The PRs that did not fit. */
+  leftOut: number;
+}
+
+/** About 70 MB of page, three times what 200 PRs make with 4 variants and 3 repetitions. A browser takes little more. */
+const MOST_CASES = 100_000;
+
+/** The first PRs, each with all its jobs, up to that many references and comments. */
+function fitting(run: ScoredRun, analysis: Analysis): { kept: ScoredRun['prs']; leftOut: number } {
+  const jobsOf = groupBy(analysis.jobs, (job) => job.pr_url);
+  let cases = 0;
+  const kept = run.prs.filter(({ pr_url }) => {
+    if (!jobsOf.has(pr_url) || cases >= MOST_CASES) return false;
+    cases += sum(jobsOf.get(pr_url) ?? [], (job) => job.generated + job.references);
+    return true;
+  });
+  return { kept, leftOut: jobsOf.size - kept.length };
 }
 
 export function exploration(run: ScoredRun, analysis: Analysis): Exploration {
+  const { kept, leftOut } = fitting(run, analysis);
   const prs = new Map<string, ExploredPr>(
-    run.prs.map((pr) => [pr.pr_url, { name: prName(pr), references: [], diffs: [] }]),
+    kept.map((pr) => [pr.pr_url, { name: prName(pr), references: [], diffs: [] }]),
   );
-  const prIndexes = new Map(run.prs.map((pr, index) => [pr.pr_url, index]));
+  const prIndexes = new Map(kept.map((pr, index) => [pr.pr_url, index]));
   const referenceIndexes = new Map<string | null, number>();
   const commentIndexes = new Map<string | null, number>();
   for (const diff of run.diffs) prs.get(diff.pr_url)?.diffs.push(diff);
@@ -51,7 +71,7 @@ export function exploration(run: ScoredRun, analysis: Analysis): Exploration {
   }
 
   const jobs = new Map<string, ExploredJob>();
-  for (const job of analysis.jobs) {
+  for (const job of analysis.jobs.filter(({ pr_url }) => prs.has(pr_url))) {
     const { reviewer, repetition, status, reason, session_id, matched, generated, references } = job;
     const facts = { reviewer, repetition, status, reason, session_id, matched, generated, references };
     jobs.set(job.job_id, { ...facts, pr: prIndexes.get(job.pr_url) as number, comments: [], cases: [] });
@@ -77,5 +97,5 @@ export function exploration(run: ScoredRun, analysis: Analysis): Exploration {
   for (const { job_id, comment_id } of run.comments.filter((comment) => comment.dropped_by)) {
     add(explained.get(comment_id) ?? { job_id, comment_id, ref_id: null, reason: null }, DROPPED_CANDIDATE.key);
   }
-  return { prs: [...prs.values()], jobs: [...jobs.values()] };
+  return { prs: [...prs.values()], jobs: [...jobs.values()], leftOut };
 }

@@ -16,7 +16,10 @@ function labelled(label: string, control: HTMLElement): HTMLElement {
 }
 
 /** Fills `root` with the drill-down, and gives a function that points it at one reviewer and outcome. */
-export function mountExplorer(root: HTMLElement, { prs, jobs }: Exploration): (reviewer: string, key: string) => void {
+export function mountExplorer(
+  root: HTMLElement,
+  { prs, jobs, leftOut }: Exploration,
+): (reviewer: string, key: string) => void {
   const reviewer = element(
     'select',
     '',
@@ -98,6 +101,10 @@ export function mountExplorer(root: HTMLElement, { prs, jobs }: Exploration): (r
   }
 
   for (const control of [reviewer, repetition, cause, search]) control.addEventListener('input', () => update());
+  if (leftOut > 0) {
+    const held = `This view holds the first ${plural(prs.length, 'pull request')} and has no room for ${leftOut} more.`;
+    root.append(element('p', 'alert', `${held} The figures above cover all; query the rest with reviewlab sql.`));
+  }
   root.append(
     element(
       'div',
