@@ -1,9 +1,9 @@
-import { UsageError } from '../../common/errors.ts';
-import { digest } from '../../common/identity.ts';
-import { formatBytes, LIMITS } from '../../common/limits.ts';
+import { groupBy } from '../../common/collections.ts';
+import { digest, type Identity } from '../../common/identity.ts';
+import { LIMITS } from '../../common/limits.ts';
 import { cutToBytes } from '../../common/text.ts';
 import type { Finding } from '../finding.ts';
-import { diffBlobs } from './git/diff.ts';
+import { changeTooLarge, diffBlobs } from './git/diff.ts';
 import { isBinary, mapAhead } from './git/objects.ts';
 import { type Entry, isFile } from './git/trees.ts';
 import { diffLines } from './hunks.ts';
@@ -90,13 +90,18 @@ async function readFiles(
     if (file) read.files.push(file);
     read.findings.push(...findings);
     for (const line of file?.hunks.flatMap((hunk) => hunk.lines) ?? []) size += line.length + 1;
-    if (size > LIMITS.patchBytes) {
-      throw new UsageError(
-        `The change is larger than the limit of ${formatBytes(LIMITS.patchBytes)}. Review it in parts with --include.`,
-      );
-    }
+    if (size > LIMITS.patchBytes) throw changeTooLarge();
   }
   return read;
+}
+
+function identityOf({ input, files }: Selection): Identity {
+  const reviewed = files.filter(({ verdict }) => verdict === 'review');
+  const uses = reviewed.flatMap(({ path, rules }) => rules.map((rule) => ({ path, rule })));
+  const rules = [...groupBy(uses, ({ rule }) => rule)].map(([rule, group]) => [rule, group.map(({ path }) => path)]);
+  const blobs = reviewed.map(({ before, after }) => [before?.id, after?.id]);
+  const paths = reviewed.map(({ path }) => path);
+  return { source: digest([input, blobs], 16), selection: digest(paths, 16), rules: digest(rules, 16) };
 }
 
 async function buildTask(request: TaskRequest, selection: Selection): Promise<ReviewTask> {
@@ -104,40 +109,17 @@ async function buildTask(request: TaskRequest, selection: Selection): Promise<Re
   const language = request.language ?? 'en';
   const background = maskSecrets(request.background ?? '');
   const [{ files, findings }, messages = []] = await Promise.all([readFiles(selection, language), source.messages?.()]);
-  const reviewed = selection.files.filter(({ verdict }) => verdict === 'review');
+  const log = messages.flatMap((message) => message.trim() || []).join('\n\n');
   return {
     input,
-    identity: {
-      source: digest([input, reviewed.map(({ before, after }) => [before?.id, after?.id])], 16),
-      selection: digest(
-        files.map(({ path }) => path),
-        16,
-      ),
-      rules: digest(
-        [...new Set(files.flatMap(({ rules }) => rules))].map((rule) => [
-          rule,
-          files.filter((file) => file.rules.includes(rule)).map(({ path }) => path),
-        ]),
-        16,
-      ),
-      background: digest(background, 16),
-      language,
-    },
+    identity: { ...identityOf(selection), background: digest(background, 16), language },
     snapshot: createSnapshot(store, source),
     files,
     leftOut: selection.files.flatMap(({ path, verdict, reason }) =>
       verdict === 'review' ? [] : [{ path, status: verdict, reason }],
     ),
     findings,
-    commitMessages: cutToBytes(
-      maskSecrets(
-        messages
-          .map((message) => message.trim())
-          .filter(Boolean)
-          .join('\n\n'),
-      ),
-      MAX_MESSAGE_BYTES,
-    ),
+    commitMessages: cutToBytes(maskSecrets(log), MAX_MESSAGE_BYTES),
     background,
     language,
     warnings,

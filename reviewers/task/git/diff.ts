@@ -1,7 +1,15 @@
+import { UsageError } from '../../../common/errors.ts';
+import { readLimited } from '../../../common/files.ts';
+import { formatBytes, LIMITS } from '../../../common/limits.ts';
 import { parsePatch } from '../patch/parse.ts';
 import type { Hunk } from '../task.ts';
-import { git } from './run.ts';
+import { startGit } from './run.ts';
 import { type Edit, type Store, writeTrees } from './store.ts';
+
+export function changeTooLarge(): UsageError {
+  const limit = formatBytes(LIMITS.patchBytes);
+  return new UsageError(`The change is larger than the limit of ${limit}. Review it in parts with --include.`);
+}
 
 /**
  * Git's hunks for pairs of blobs, in their order. The pairs go into two trees under numbered names, so one process
@@ -14,8 +22,13 @@ export async function diffBlobs(store: Store, pairs: { before: string; after: st
     pairs.map((pair, index) => ({ path: nameOf(index), id: pair[name] }));
   const base = store.emptyTree;
   const trees = await writeTrees(store, { base, edits: side('before') }, { base, edits: side('after') });
-  const patch = parsePatch(await git(store, ['diff-tree', '-r', '--text', '-U3', ...trees]), "git's diff");
-  const hunks = new Map(patch.files.map((file) => [file.path, file.hunks]));
+  const { child, ended } = startGit(store, ['diff-tree', '-r', '--text', '-U3', ...trees]);
+  const output = await readLimited(child.stdout, LIMITS.patchBytes).catch(() => {
+    child.kill();
+    throw changeTooLarge();
+  });
+  await ended;
+  const hunks = new Map(parsePatch(output, "git's diff").files.map((file) => [file.path, file.hunks]));
   return pairs.map((_, index) => {
     const found = hunks.get(nameOf(index));
     if (!found?.length) throw new Error("git's list of changed files and its diff disagree");

@@ -28,7 +28,7 @@ async function requireCommit(repository: Repository, revision: string): Promise<
 }
 
 /** Read from the object, because at the edge of a shallow clone git's other commands show no parents. */
-export async function readCommit(store: Store, id: string): Promise<{ tree: string; parents: string[] } | undefined> {
+async function readCommit(store: Store, id: string): Promise<{ tree: string; parents: string[] } | undefined> {
   const headers = (await store.read(id))?.bytes.toString().split('\n\n')[0] ?? '';
   const tree = /^tree (\w+)/.exec(headers)?.[1];
   return tree ? { tree, parents: headers.match(/(?<=^parent )\w+/gm) ?? [] } : undefined;

@@ -74,7 +74,7 @@ async function convertedPaths(place: Place & { autocrlf: boolean }, paths: strin
 }
 
 /** Freezes the index, or the files on disk that are not ignored. `base` is HEAD, unless there is no commit yet. */
-export async function freezeWorktree(
+async function freezeWorktree(
   repository: Repository,
   store: Store,
   mode: 'workspace' | 'staged' = 'workspace',

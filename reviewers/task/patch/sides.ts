@@ -35,6 +35,7 @@ export function findSides(hunks: Hunk[], { named, current }: Candidates): Sides 
     forward(named, 0) ??
     backward(named, 0) ??
     first(current, 0) ??
+    second(current, 0) ??
     first(current, MAX_SHIFT) ??
     second(current, MAX_SHIFT)
   );

@@ -17,6 +17,7 @@ const REFERENCE = /^[$%@:*][\w.:/>-]+%?$|^[~.]{0,2}\/|[$#%][{(]|\{\{|<[\w-]+>|\{
 const PLACEHOLDER = /^(.)\1+$|\.\.\.|\*\*\*|xxxx|your|change.?me|placeholder|redacted/i;
 /** The start of a name such as PublicKeyToken. */
 const NAMES_NO_SECRET = /(public_?key|placeholder[a-z]*)_?$/i;
+const NO_VALUE = /^(pass(word|wd)?|pwd|secret|token|required|optional|undefined)$/i;
 const SAYS_WHAT_IT_IS = /pass|pwd|secret|token|key|credential|auth|test|dummy|fake|mock|example|sample/i;
 
 /** Generated values switch between digits, capitals and small letters far more often than names do. */
@@ -60,7 +61,9 @@ function isAssignedSecret(match: RegExpExecArray, text: string): boolean {
   // Without quotes it may be a variable. Settings files differ from code in what stands around the value.
   const isSetting = (operator === '=' && after[0] !== ',') || /^(\r?\n|$| +#|<\/)/.test(after);
   const isCode = /^[\w$]+((\.|->|::|\?\.)[\w$]+)+!?$|^[*!]|!$/.test(value) && !/\d!$/.test(value);
-  return isSetting && !isCode && looksChosen(value) && value.length >= (isPassword ? 6 : 12) && !/:=|==/.test(operator);
+  if (!isSetting || isCode || /:=|==/.test(operator)) return false;
+  const isWeakPassword = /^(PASS|SECRET)/.test(name) && /^[a-z-]{8,}$/.test(value) && !NO_VALUE.test(value);
+  return isWeakPassword || (looksChosen(value) && value.length >= (isPassword ? 6 : 12));
 }
 
 export function findPasswords(text: string): Span[] {
@@ -78,7 +81,7 @@ export function findPasswords(text: string): Span[] {
   }
   for (const match of text.matchAll(IN_URL)) {
     const [, value = '', host = ''] = match;
-    if (standsIn(value) || /^(pass(word|wd)?|pwd|secret|token)$/i.test(value)) continue;
+    if (standsIn(value) || NO_VALUE.test(value)) continue;
     add(match, value, looksChosen(value) && value.length >= 8 && !/^(localhost|127\.|\[)/.test(host));
   }
   for (const match of text.matchAll(IN_HEADER)) {

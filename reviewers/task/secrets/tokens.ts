@@ -6,7 +6,7 @@ const FORMATS = [
   /LTAI[A-Za-z0-9]{12,24}\b|AKID[A-Za-z0-9]{32}\b/, // Alibaba Cloud, Tencent Cloud
   /gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{22,}/,
   /gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.\w+)*/, // GitLab
-  /sk-(?=[a-z_-]{0,200}[A-Z0-9])[\w-]{20,}/, // OpenAI, Anthropic, DeepSeek, DashScope, OpenRouter
+  /sk-(?=[a-z_-]{0,200}(?:[A-Z0-9]|[a-z]{24}))[\w-]{20,}/, // OpenAI, Anthropic, DeepSeek, DashScope, OpenRouter
   /[sr]k_(?:live|test)_[A-Za-z0-9]{16,}|whsec_[A-Za-z0-9+/]{24,}/, // Stripe
   /(?:xox[abeprs]|xapp)-\d[\w-]{10,}/, // Slack
   /AIza[\w-]{30,}|GOCSPX-[\w-]{20,}|ya29\.[\w.-]{30,}/, // Google

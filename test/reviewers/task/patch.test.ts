@@ -88,6 +88,12 @@ describe('a patch', () => {
     expect(task.files.filter((file) => file.hunksOnly)).toMatchObject([{ path: 'moved.txt' }]);
   });
 
+  it('is not taken for applied because its new lines stand elsewhere', async () => {
+    const repo = repository({ a: 'open\nclose\nopen\nwork\nclose\n' });
+    const task = await taskOf(repo.path, patchInput('--- a/a\n+++ b/a\n@@ -1,2 +1,3 @@\n open\n+work\n close\n'));
+    expect(changesOf(task)).toEqual({ a: ['+2 work'] });
+  });
+
   it('is reviewed as written, whatever blobs its index line names', async () => {
     const repo = changed();
     const task = await taskOf(repo.path, patchInput(repo.git('diff', 'HEAD~').replace('+edited', '+by hand')));

@@ -38,6 +38,7 @@ describe('masking', () => {
     ['password = "§"', 'Xy7$k(9]q{2Lm'],
     ['export DB_PASSWORD=§\r\n', 'Tr0ub4dor'],
     ['  password: §\n', 'Tr0ub4dor'],
+    ['- DB_PASSWORD=§\n', 'opensesame'],
     ['Server=db;Password=§;', 'Tr0ub4dor'],
     ['<password>§</password>', 'Tr0ub4dor'],
     ['postgres://app:§@db.example.com/app', 'p@ss-Tr0ub4dor'],
@@ -124,6 +125,13 @@ describe('a task', () => {
     for (const { files } of tasks) {
       expect(files[0].hunks).toEqual([{ oldStart: 9, newStart: 9, lines: [...'   -+   '].map((mark) => mark + MASK) }]);
     }
+  });
+
+  it('masks the end of a key in joined strings, from a hunk alone', async () => {
+    const lines = pem([...KEY_LINES, 'tail9w==']).slice(-4);
+    const hunk = lines.map((line) => `   + "${line}\\n"\n`).join('');
+    const task = await taskOf(scratch(), patchInput(`--- a\n+++ a\n@@ -20,4 +20,5 @@\n${hunk}+added\n`));
+    expect(task.files[0].hunks[0].lines.slice(0, 3)).toEqual(Array(3).fill(`   + "${MASK}\\n"`));
   });
 
   it('reports new secrets on their lines, in its language, and not old ones', async () => {
