@@ -17,6 +17,8 @@ export const dollars = known((usd) => `$${usd.toFixed(usd < 1 ? 4 : 2)}`);
 export const percent = known((rate) => `${(rate * 100).toFixed(1)}%`);
 /** A difference of two rates, in percentage points. */
 export const points = known((change) => `${change > 0 ? '+' : ''}${(change * 100).toFixed(1)}`);
+/** The same without a plus sign, for a figure whose direction its title gives. */
+export const plainPoints = known((size) => (size * 100).toFixed(1));
 
 export const METRIC_NAMES: Record<Metric, string> = { precision: 'Precision', recall: 'Recall', f1: 'F1' };
 

@@ -9,8 +9,9 @@ declare const Deno: { jupyter: { display(bundle: object, options: { raw: true })
 const MOST_ROWS = 50;
 
 function cellText(value: unknown): string {
-  if (typeof value === 'number') return String(Number(value.toPrecision(value < 1 ? 4 : 15)));
-  return typeof value === 'string' ? value : (JSON.stringify(value) ?? '');
+  if (typeof value === 'number') return String(Number(Math.abs(value) < 1 ? value.toPrecision(4) : value.toFixed(4)));
+  if (typeof value === 'string') return value;
+  return value === null || value === undefined ? '' : JSON.stringify(value).replace(/(?<=^.{40}).+/, '…');
 }
 
 function blocksOf(data: ColumnTable): Block[] {
@@ -19,7 +20,7 @@ function blocksOf(data: ColumnTable): Block[] {
   const names = data.columnNames();
   const content: Table = {
     kind: 'table',
-    columns: names.map((title) => ({ title, numeric: rows.some((row) => typeof row[title] === 'number') })),
+    columns: names.map((title) => ({ title, numeric: rows.every((row) => typeof (row[title] ?? 0) === 'number') })),
     rows: rows.map((row) => names.map((name) => cellText(row[name]))),
   };
   return data.numRows() > MOST_ROWS ? [content, text(`The first ${MOST_ROWS} of ${data.numRows()} rows.`)] : [content];

@@ -17,8 +17,9 @@ export async function writeReport(folder: string, report: Report, run: ScoredRun
   await writeAtomic(join(folder, 'report.json'), `${printableJson(reportJson(run, analysis))}\n`);
   await writeAtomic(join(folder, 'report.html'), await renderPage(report, run, analysis));
   await writeAtomic(join(folder, 'report.md'), renderMarkdown(report));
-  // A chart that only an earlier score had would pass for one of this score's.
-  for (const file of await readdir(join(folder, 'charts'))) {
-    if (/\.(svg|tmp)$/.test(file) && !charts.has(file)) await rm(join(folder, 'charts', file));
+  // A chart that only an earlier score had would pass for one of this score's. A killed writer leaves .tmp files.
+  for (const place of [folder, join(folder, 'charts')]) {
+    const stale = place === folder ? /^report\..*\.tmp$/ : /\.(svg|tmp)$/;
+    for (const file of await readdir(place)) if (stale.test(file) && !charts.has(file)) await rm(join(place, file));
   }
 }

@@ -3,7 +3,7 @@ import type { Comparison } from '../../judge/compare/types.ts';
 import { pValue } from '../../judge/compare/verdict.ts';
 import { dotPlot } from '../charts/forms.ts';
 import { type Block, table, text } from '../document.ts';
-import { METRIC_NAMES, points } from '../format.ts';
+import { METRIC_NAMES, plainPoints, points } from '../format.ts';
 
 /** Comparisons with one first reviewer, ending in their verdicts. */
 export function comparisonBlocks(comparisons: Comparison[]): Block[] {
@@ -29,7 +29,7 @@ export function comparisonBlocks(comparisons: Comparison[]): Block[] {
         Difference: (row) => points(row.difference),
         '95% interval': interval,
         p: (row) => (row.p_value === null ? undefined : pValue(row.p_value)),
-        Detectable: (row) => points(row.detectable),
+        Detectable: (row) => plainPoints(row.detectable),
       },
     ),
     ...[...new Set(comparisons.flatMap((one) => one.notes)), ...comparisons.map((one) => one.sentence)].map(text),

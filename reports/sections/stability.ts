@@ -1,7 +1,7 @@
 import type { Analysis } from '../../judge/analysis/types.ts';
 import { plot, shares } from '../charts/forms.ts';
 import { type Block, folded, heading, table, text } from '../document.ts';
-import { COUNT_COLUMNS, count, METRIC_NAMES, percent, points, RATE_COLUMNS } from '../format.ts';
+import { COUNT_COLUMNS, count, METRIC_NAMES, percent, plainPoints, RATE_COLUMNS } from '../format.ts';
 import { frame, REVIEWER } from './results.ts';
 
 const FOUND = [
@@ -23,7 +23,7 @@ export function stability(analysis: Analysis): Block[] {
       { ...REVIEWER, Metric: (row) => METRIC_NAMES[row.metric] },
       {
         Mean: (row) => percent(row.mean),
-        'Standard deviation, points': (row) => points(row.sd)?.replace('+', ''),
+        'Standard deviation, points': (row) => plainPoints(row.sd),
         Lowest: (row) => percent(row.min),
         Highest: (row) => percent(row.max),
       },

@@ -2,7 +2,7 @@ import { from } from 'arquero';
 import type { Analysis } from '../../judge/analysis/types.ts';
 import { plot, shares } from '../charts/forms.ts';
 import { type Block, folded, heading, table, text } from '../document.ts';
-import { COUNT_COLUMNS, count, decimal, percent, points, RATE_COLUMNS, sentenceCase } from '../format.ts';
+import { COUNT_COLUMNS, count, decimal, percent, plainPoints, points, RATE_COLUMNS, sentenceCase } from '../format.ts';
 import { OUTCOMES, outcomeKey } from '../outcomes.ts';
 import { frame, REVIEWER } from './results.ts';
 
@@ -44,7 +44,7 @@ function stages({ stages: rows }: Analysis): Block[] {
         Dropped: (row) => count(row.dropped),
         Undecided: (row) => count(row.undecided || null),
         'Precision gained': (row) => points(row.precision_gain),
-        'Recall lost': (row) => points(row.recall_cost)?.replace('+', ''),
+        'Recall lost': (row) => plainPoints(row.recall_cost),
         'F1 gained': (row) => points(row.f1_gain),
       },
     ),

@@ -3,17 +3,15 @@ import { exploration } from '../../reports/html/cases.ts';
 
 test('the drill-down of a huge run keeps whole pull requests, and counts those that it leaves out', () => {
   const prs = [1, 2, 3, 4].map((number) => ({ pr_url: `pr-${number}`, repo: 'a/b', number }));
-  const jobs = prs
-    .slice(1)
-    .flatMap(({ pr_url }) =>
-      ['x', 'y'].map((reviewer) => ({
-        job_id: `${reviewer}-${pr_url}`,
-        reviewer,
-        pr_url,
-        generated: 30_000,
-        references: 0,
-      })),
-    );
+  const jobs = prs.slice(1).flatMap(({ pr_url }) =>
+    ['x', 'y'].map((reviewer) => ({
+      job_id: `${reviewer}-${pr_url}`,
+      reviewer,
+      pr_url,
+      generated: 30_000,
+      references: 0,
+    })),
+  );
   const comments = jobs.map(({ job_id }) => ({ job_id, comment_id: job_id, content: job_id }));
   const comment_outcomes = comments.map((comment) => ({ ...comment, outcome: 'no_reference', ref_id: null }));
   const shown = exploration(
