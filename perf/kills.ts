@@ -1,0 +1,134 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cp, mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { digest } from '../common/identity.ts';
+import { startModelServer } from '../test/support/scripted-model/server.ts';
+import { answerStudy, scoresOf, subjectOf } from '../test/support/scripted-study.ts';
+import { built, inScratch, measure, printTable } from './measure.ts';
+
+/** Files under review at once, and verdicts asked for at once: the most that a kill can catch unfinished. */
+export const IN_FLIGHT = 2;
+const LATENCY_MS = 20;
+const STAGES = ['prepare', 'review', 'score', 'report'] as const;
+type Stage = (typeof STAGES)[number];
+
+export interface Kill {
+  stage: Stage;
+  /** False if the stage had ended by then. */
+  hit: boolean;
+  sameScores: boolean;
+  /** Whether the rerun stored each job once. */
+  sameAttempts: boolean;
+  /** The files and verdicts that were asked for both before and after the kill. */
+  repeated: number;
+}
+
+/**
+ * Kills a stage at seeded moments spread over its length, and each time runs the same command again at once, then
+ * the remaining stages. `points` says how many kills each stage gets.
+ */
+export async function killAndRerun(points: Record<Stage, number>, flags: string[] = []): Promise<Kill[]> {
+  const server = await startModelServer((request) => ({ ...answerStudy(request), delay: LATENCY_MS }));
+  const env = { ...server.env(), ...server.env('judge') };
+  const command = (stage: Stage | 'all'): string[] =>
+    built(
+      'reviewlab',
+      ...[stage, '--run-id', 'kills', '--dataset', 'sample', '--reviewer', 'project', '--format', 'json', ...flags],
+      ...['--max-concurrency', '1', '--job-concurrency', `${IN_FLIGHT}`, '--judge-concurrency', `${IN_FLIGHT}`],
+    );
+  const asked = (): Set<string> => new Set(server.requests.splice(0).map(subjectOf));
+  const summary = (stdout: string): { scores: string; attempts: number } => {
+    const report = JSON.parse(stdout);
+    return { scores: digest(scoresOf(report)), attempts: report.reviewers.project.cost.attempts };
+  };
+
+  try {
+    return await inScratch(async (root) => {
+      // The undisturbed run, with a copy of its folder as each stage found it.
+      const seconds = new Map<Stage, number>();
+      const calm = join(root, 'calm');
+      let stdout = '';
+      await mkdir(calm);
+      for (const stage of STAGES) {
+        await cp(calm, join(root, stage), { recursive: true });
+        const measured = await measure(command(stage), { home: calm, env });
+        seconds.set(stage, measured.seconds);
+        stdout = measured.stdout;
+      }
+      const expected = summary(stdout);
+
+      const kills: Kill[] = [];
+      for (const stage of STAGES) {
+        for (let point = 0; point < points[stage]; point++) {
+          const home = join(root, `${stage}-${point}`);
+          await cp(join(root, stage), home, { recursive: true });
+          asked();
+          const offset = Number.parseInt(digest([stage, point], 4), 16) / 0x10000;
+          const hit = await kill(
+            command(stage),
+            home,
+            env,
+            ((seconds.get(stage) ?? 0) * (point + offset)) / points[stage],
+          );
+          const before = asked();
+          stdout = (await measure(command(stage), { home, env })).stdout;
+          if (stage !== 'report') stdout = (await measure(command('all'), { home, env })).stdout;
+          const { scores, attempts } = summary(stdout);
+          const repeated = [...asked()].filter((subject) => before.has(subject)).length;
+          kills.push({
+            stage,
+            hit,
+            sameScores: scores === expected.scores,
+            sameAttempts: attempts === expected.attempts,
+            repeated,
+          });
+        }
+      }
+      return kills;
+    });
+  } finally {
+    await server.close();
+  }
+}
+
+/** Whether the process was still running when the time came. Its children are left to themselves, as after a crash. */
+async function kill([program, ...args]: string[], home: string, env: object, seconds: number): Promise<boolean> {
+  const child = spawn(program as string, args, {
+    cwd: home,
+    env: { PATH: process.env.PATH, HOME: home, ...env },
+    stdio: 'ignore',
+  });
+  const timer = setTimeout(() => child.kill('SIGKILL'), seconds * 1000);
+  const [, signal] = await once(child, 'exit');
+  clearTimeout(timer);
+  return signal === 'SIGKILL';
+}
+
+export async function kills(): Promise<void> {
+  const all = await killAndRerun({ prepare: 10, review: 30, score: 16, report: 8 });
+  const rows = [...STAGES, 'all'].map((stage) => {
+    const hits = all.filter((one) => one.hit && (stage === 'all' || one.stage === stage));
+    const count = (key: 'sameScores' | 'sameAttempts'): number => hits.filter((one) => one[key]).length;
+    return [
+      stage,
+      hits.length,
+      count('sameScores'),
+      count('sameAttempts'),
+      Math.max(0, ...hits.map((one) => one.repeated)),
+    ];
+  });
+  printTable(
+    [
+      'Stage',
+      'Kills',
+      'Same scores',
+      'Each job stored once',
+      `Most files or verdicts asked for again (${IN_FLIGHT} in flight)`,
+    ],
+    rows,
+  );
+  if (all.some((one) => !one.sameScores || !one.sameAttempts || one.repeated > IN_FLIGHT)) {
+    throw new Error('A kill changed the report or cost finished work.');
+  }
+}
