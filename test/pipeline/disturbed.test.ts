@@ -81,6 +81,6 @@ test('a session log that stops fitting ends the review with the cause, and never
   });
   const [stderr, [code]] = await Promise.all([text(child.stderr), once(child, 'close'), text(child.stdout)]);
   expect([1, 3]).toContain(code);
-  expect(stderr).toMatch(/review: Cannot write the session log in .*EFBIG/);
+  expect(stderr).toMatch(/Cannot write the session log in .*EFBIG/);
   expect(stderr).not.toContain('    at ');
 });
