@@ -4,11 +4,13 @@ import { Argument, program } from 'commander';
 import { DEFAULT_REPO_URL } from '../pipeline/repositories/url.ts';
 import { calibration } from './calibration.ts';
 import { cost } from './cost.ts';
+import { kills } from './kills.ts';
 import { placing } from './placing.ts';
 import type { RealInput } from './pull-requests.ts';
 import { scoring } from './scoring.ts';
 import { size } from './size.ts';
 import { startup } from './startup.ts';
+import { throughput } from './throughput.ts';
 
 type Benchmark = (input: RealInput | undefined, peer: string | undefined) => Promise<unknown>;
 
@@ -24,6 +26,8 @@ const BENCHMARKS: Record<string, Benchmark> = {
   placing: onRealInput(placing),
   scoring,
   calibration,
+  kills,
+  throughput,
 };
 
 program

@@ -1,5 +1,5 @@
 // Builds dist/. Every chunk sits directly in it, so the package root is always one folder up.
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -42,7 +42,7 @@ mkdirSync('dist/grammars', { recursive: true });
 for (const grammar of GRAMMARS) copyFileSync(`node_modules/${grammar}`, `dist/grammars/${basename(grammar)}`);
 
 await build({
-  entryPoints: Object.fromEntries(Object.entries(ENTRIES).filter(([, file]) => existsSync(file))),
+  entryPoints: ENTRIES,
   outdir: 'dist',
   bundle: true,
   splitting: true,
@@ -57,6 +57,5 @@ await build({
   logLevel: 'warning',
 });
 
-if (existsSync('reports/html/viewer.ts')) {
-  await build({ entryPoints: ['reports/html/viewer.ts'], outdir: 'dist', bundle: true, minify: true, format: 'iife' });
-}
+// The HTML report inlines this script and its styles.
+await build({ entryPoints: ['reports/html/viewer.ts'], outdir: 'dist', bundle: true, minify: true, format: 'iife' });
