@@ -27,6 +27,26 @@ export interface JobControl {
   journal?: { steps: Step[]; report(step: Step): void };
 }
 
+/** Starts to open the job's task, which `use` may await whenever it needs it, and closes it afterwards. */
+export async function withTask<T>(
+  { language }: Job,
+  request: Contestant['request'],
+  view: Promise<View>,
+  use: (task: Promise<ReviewTask>) => Promise<T>,
+): Promise<T> {
+  const opening = view
+    .then(({ path, base, head }) =>
+      openTask({ ...request, repo: path, mode: 'range', from: base, to: head, direct: true, language }),
+    )
+    .then(({ task }) => task);
+  const opened = opening.catch(() => undefined);
+  try {
+    return await use(opening);
+  } finally {
+    await (await opened)?.snapshot.close();
+  }
+}
+
 /**
  * Reviews one pull request, going on from where the job's earlier sessions stopped. Whatever goes wrong with this job
  * alone is its outcome. Rejects with a `FatalError` for a fault of this machine, and with the signal's reason if that
@@ -34,29 +54,22 @@ export interface JobControl {
  */
 export async function runJob(
   job: Job,
-  { reviewer, request }: Contestant,
-  view: Promise<View>,
+  reviewer: Reviewer,
+  opening: Promise<ReviewTask>,
   control: JobControl,
 ): Promise<JobOutcome> {
   const blank = blankOutcome(job);
   try {
-    const { path: repo, base, head } = await view;
-    const { task } = await openTask({
-      ...request,
-      repo,
-      mode: 'range',
-      from: base,
-      to: head,
-      direct: true,
-      language: job.language,
-    });
-    const result = await review(job, reviewer, task, control).finally(() => task.snapshot.close());
+    const task = await opening;
+    const result = await review(job, reviewer, task, control);
     if (result.status !== 'complete') control.signal.throwIfAborted();
     const { files, comments, dropped, warnings, usage, seconds, fatal, session_id } = result;
     return {
       ...blank,
       ...statusOf(result),
-      ...{ files, comments, dropped, warnings, usage, seconds, fatal, session_id, base, head },
+      ...{ files, comments, dropped, warnings, usage, seconds, fatal, session_id },
+      base: task.input.base ?? undefined,
+      head: task.input.head ?? undefined,
       diffs: task.files.map((file) => ({
         path: file.path,
         changed_lines: changedLines(file).length,

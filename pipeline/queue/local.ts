@@ -1,9 +1,10 @@
 import PQueue from 'p-queue';
 import { FatalError } from '../../common/errors.ts';
 import { scope } from '../../common/signals.ts';
-import { type Job, wasTried } from '../job.ts';
+import type { Reviewer, ReviewTask } from '../../reviewers/reviewer.ts';
+import { type Job, type JobOutcome, wasTried } from '../job.ts';
 import type { Repositories } from '../repositories/cache.ts';
-import { type Contestant, runJob } from '../run-job.ts';
+import { type Contestant, runJob, withTask } from '../run-job.ts';
 import type { JobQueue } from './queue.ts';
 
 export interface LocalOptions {
@@ -21,18 +22,25 @@ export function localQueue({ repositories, concurrency, variantOf }: LocalOption
     const run = scope(control.signal);
     const { signal } = run;
     const slots = new PQueue({ concurrency });
+    // As many jobs again have their diffs read, so that a free slot goes straight to the model.
+    const ahead = new PQueue({ concurrency: 2 * concurrency });
     const stopped = (): boolean => signal.aborted || Boolean(budget?.exhausted);
+
+    async function runInSlot(job: Job, reviewer: Reviewer, task: Promise<ReviewTask>): Promise<JobOutcome | undefined> {
+      if (stopped()) return undefined;
+      const outcome = await runJob(job, reviewer, task, { signal, budget });
+      if (outcome.fatal) run.abort(new FatalError(outcome.fatal));
+      return outcome;
+    }
 
     async function schedule(job: Job, index: number): Promise<void> {
       const view = repositories.open(job.pr, job.diff_base);
       await view.catch(() => {});
-      if (stopped()) return;
-      const outcome = await slots.add(
+      const outcome = await ahead.add(
         async () => {
           if (stopped()) return undefined;
-          const ended = await runJob(job, variantOf(job), view, { signal, budget });
-          if (ended.fatal) run.abort(new FatalError(ended.fatal));
-          return ended;
+          const { reviewer, request } = variantOf(job);
+          return withTask(job, request, view, (task) => slots.add(() => runInSlot(job, reviewer, task)));
         },
         { priority: -index },
       );

@@ -6,8 +6,9 @@ import { FatalError, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
 import { type Scope, scope } from '../../common/signals.ts';
 import { blankOutcome, type Job, type JobOutcome, jobSchema, wasTried } from '../job.ts';
+import type { Step } from '../job-history.ts';
 import type { View } from '../repositories/view.ts';
-import { type Contestant, runJob } from '../run-job.ts';
+import { type Contestant, runJob, withTask } from '../run-job.ts';
 import { type Board, boardOf } from './board.ts';
 import { envelopeSchema, NOT_RUN } from './message.ts';
 import { connect, QUEUE_NAME, unlessAborted } from './server.ts';
@@ -141,11 +142,10 @@ async function runOnBoard(
     };
     watch = setTimeout(look, WATCH_MS);
     const budget = state.limits && sharedBudget(board, job, state.limits, () => state);
-    const outcome = await runJob(job, variant, unlessAborted(viewOf(job), signal), {
-      signal,
-      budget,
-      journal: { steps, report: (step) => void board.report(job, step).catch(() => {}) },
-    });
+    const journal = { steps, report: (step: Step) => void board.report(job, step).catch(() => {}) };
+    const outcome = await withTask(job, variant.request, unlessAborted(viewOf(job), signal), (task) =>
+      runJob(job, variant.reviewer, task, { signal, budget, journal }),
+    );
     if (!wasTried(outcome, budget?.exhausted)) throw new Error(NOT_RUN);
     return outcome;
   } catch (error) {
