@@ -7,17 +7,15 @@ import type { Reviewer, ReviewResult, ReviewTask } from '../reviewers/reviewer.t
 import type { SessionEnd, SessionStart } from '../reviewers/session/records.ts';
 import { reviewInSession } from '../reviewers/session/run.ts';
 import { changedLines } from '../reviewers/task/hunks.ts';
-import { openTask } from '../reviewers/task/open.ts';
-import type { TaskOptions } from '../reviewers/task/request.ts';
 import { blankOutcome, type Job, type JobOutcome } from './job.ts';
 import { historyOf, type Step, seriesOf, stepsOf } from './job-history.ts';
 import { Unavailable } from './repositories/source.ts';
-import type { View } from './repositories/view.ts';
+import type { TaskSettings } from './tasks.ts';
 
 /** A variant, ready to run. Its reviewer must have no result cache, or repetitions would not be independent. */
 export interface Contestant {
   reviewer: Reviewer;
-  request: Omit<TaskOptions, 'repo' | 'language'>;
+  request: TaskSettings;
 }
 
 export interface JobControl {
@@ -25,26 +23,6 @@ export interface JobControl {
   budget?: Budget;
   /** Shares progress with other machines: the steps that they took, and where to report ours. */
   journal?: { steps: Step[]; report(step: Step): void };
-}
-
-/** Starts to open the job's task, which `use` may await whenever it needs it, and closes it afterwards. */
-export async function withTask<T>(
-  { language }: Job,
-  request: Contestant['request'],
-  view: Promise<View>,
-  use: (task: Promise<ReviewTask>) => Promise<T>,
-): Promise<T> {
-  const opening = view
-    .then(({ path, base, head }) =>
-      openTask({ ...request, repo: path, mode: 'range', from: base, to: head, direct: true, language }),
-    )
-    .then(({ task }) => task);
-  const opened = opening.catch(() => undefined);
-  try {
-    return await use(opening);
-  } finally {
-    await (await opened)?.snapshot.close();
-  }
 }
 
 /**

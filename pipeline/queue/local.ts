@@ -4,7 +4,8 @@ import { scope } from '../../common/signals.ts';
 import type { Reviewer, ReviewTask } from '../../reviewers/reviewer.ts';
 import { type Job, type JobOutcome, wasTried } from '../job.ts';
 import type { Repositories } from '../repositories/cache.ts';
-import { type Contestant, runJob, withTask } from '../run-job.ts';
+import { type Contestant, runJob } from '../run-job.ts';
+import { createTasks } from '../tasks.ts';
 import type { JobQueue } from './queue.ts';
 
 export interface LocalOptions {
@@ -24,6 +25,7 @@ export function localQueue({ repositories, concurrency, variantOf }: LocalOption
     const slots = new PQueue({ concurrency });
     // As many jobs again have their diffs read, so that a free slot goes straight to the model.
     const ahead = new PQueue({ concurrency: 2 * concurrency });
+    const tasks = createTasks();
     const stopped = (): boolean => signal.aborted || Boolean(budget?.exhausted);
 
     async function runInSlot(job: Job, reviewer: Reviewer, task: Promise<ReviewTask>): Promise<JobOutcome | undefined> {
@@ -40,7 +42,7 @@ export function localQueue({ repositories, concurrency, variantOf }: LocalOption
         async () => {
           if (stopped()) return undefined;
           const { reviewer, request } = variantOf(job);
-          return withTask(job, request, view, (task) => slots.add(() => runInSlot(job, reviewer, task)));
+          return tasks.lend(job, request, view, (task) => slots.add(() => runInSlot(job, reviewer, task)));
         },
         { priority: -index },
       );
@@ -55,7 +57,7 @@ export function localQueue({ repositories, concurrency, variantOf }: LocalOption
       }),
     );
     run.close();
-    await repositories.close();
+    await Promise.all([repositories.close(), tasks.close()]);
     signal.throwIfAborted();
   };
 }

@@ -8,7 +8,8 @@ import { type Scope, scope } from '../../common/signals.ts';
 import { blankOutcome, type Job, type JobOutcome, jobSchema, wasTried } from '../job.ts';
 import type { Step } from '../job-history.ts';
 import type { View } from '../repositories/view.ts';
-import { type Contestant, runJob, withTask } from '../run-job.ts';
+import { type Contestant, runJob } from '../run-job.ts';
+import { createTasks, type Tasks } from '../tasks.ts';
 import { type Board, boardOf } from './board.ts';
 import { envelopeSchema, NOT_RUN } from './message.ts';
 import { connect, QUEUE_NAME, unlessAborted } from './server.ts';
@@ -40,6 +41,7 @@ export async function serve(options: WorkerOptions): Promise<never> {
   const life = scope(options.signal);
   const id = `${hostname()}-${process.pid}`.replace(/[^\w.-]/g, '_');
   const running = new Map<string, { scope: Scope; ended: Promise<unknown> }>();
+  const tasks = createTasks();
   const told = new Set<string>();
 
   async function handBack(entry: QueueEntry, token?: string, pauseMs = 0): Promise<never> {
@@ -76,7 +78,7 @@ export async function serve(options: WorkerOptions): Promise<never> {
     const key = entry.id ?? '';
     await running.get(key)?.ended;
     const own = scope(life.signal);
-    const outcome = runOnBoard(job, variant, board, own, options);
+    const outcome = runOnBoard(job, variant, board, own, { ...options, tasks });
     const ended = outcome.catch(() => {}).then(() => running.delete(key));
     running.set(key, { scope: own, ended });
     try {
@@ -109,6 +111,8 @@ export async function serve(options: WorkerOptions): Promise<never> {
       life.abort(new FatalError(`The queue at ${server.name} failed: ${error.message}`));
     }
   });
+  // An idle worker holds no git process, and reads each repository afresh for the next run.
+  worker.on('drained', () => void tasks.close());
   worker.once('ready', () => log(`Worker ${id} is waiting for jobs from ${server.name}, ${concurrency} at once.`));
 
   try {
@@ -117,7 +121,7 @@ export async function serve(options: WorkerOptions): Promise<never> {
     const closed = worker.close();
     // No reviewer's process may outlive the worker, whether or not the server answers.
     await Promise.all([...running.values()].map(({ ended }) => ended));
-    await server.close(closed);
+    await Promise.all([server.close(closed), tasks.close()]);
     worker.disconnect().catch(() => {});
   }
 }
@@ -128,7 +132,7 @@ async function runOnBoard(
   variant: Contestant,
   board: Board,
   own: Scope,
-  { viewOf }: WorkerOptions,
+  { viewOf, tasks }: WorkerOptions & { tasks: Tasks },
 ): Promise<JobOutcome> {
   const { signal } = own;
   let watch: NodeJS.Timeout | undefined;
@@ -143,8 +147,8 @@ async function runOnBoard(
     watch = setTimeout(look, WATCH_MS);
     const budget = state.limits && sharedBudget(board, job, state.limits, () => state);
     const journal = { steps, report: (step: Step) => void board.report(job, step).catch(() => {}) };
-    const outcome = await withTask(job, variant.request, unlessAborted(viewOf(job), signal), (task) =>
-      runJob(job, variant.reviewer, task, { signal, budget, journal }),
+    const outcome = await tasks.lend(job, variant.request, viewOf(job), (task) =>
+      runJob(job, variant.reviewer, unlessAborted(task, signal), { signal, budget, journal }),
     );
     if (!wasTried(outcome, budget?.exhausted)) throw new Error(NOT_RUN);
     return outcome;

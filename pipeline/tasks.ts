@@ -1,0 +1,67 @@
+import { digest } from '../common/identity.ts';
+import { openTask } from '../reviewers/task/open.ts';
+import type { TaskOptions } from '../reviewers/task/request.ts';
+import type { ReviewTask } from '../reviewers/task/task.ts';
+import type { Job } from './job.ts';
+import type { View } from './repositories/view.ts';
+
+export type TaskSettings = Omit<TaskOptions, 'repo' | 'language'>;
+
+export interface Tasks {
+  /** Starts to open the job's task, which `use` may await whenever it needs it. */
+  lend<T>(
+    job: Job,
+    settings: TaskSettings,
+    view: Promise<View>,
+    use: (task: Promise<ReviewTask>) => Promise<T>,
+  ): Promise<T>;
+  /** Closes the tasks that are not on loan. */
+  close(): Promise<void>;
+}
+
+/** Each holds a git process. */
+const MOST_IDLE = 12;
+
+/**
+ * Opening a task takes several git processes, which is most of a job's own work. A task is frozen and holds no
+ * result, so the variants and repetitions of a pull request share one.
+ */
+export function createTasks(): Tasks {
+  /** The least recently lent first. */
+  const entries = new Map<string, { task: Promise<ReviewTask>; loans: number }>();
+
+  async function closeIdle(keep: number): Promise<void> {
+    const idle = [...entries].filter(([, { loans }]) => loans === 0);
+    const closing = idle.slice(0, Math.max(0, idle.length - keep)).map(async ([key, { task }]) => {
+      entries.delete(key);
+      await (await task).snapshot.close();
+    });
+    await Promise.allSettled(closing);
+  }
+
+  return {
+    async lend({ pr, diff_base, language }, settings, view, use) {
+      const key = digest([pr, diff_base, language, settings]);
+      const open = async (): Promise<ReviewTask> => {
+        const { path, base, head } = await view;
+        return (
+          await openTask({ ...settings, language, repo: path, mode: 'range', from: base, to: head, direct: true })
+        ).task;
+      };
+      // A task that is open already does not wait for the view, whose failure must still count as handled.
+      view.catch(() => {});
+      const entry = entries.get(key) ?? { task: open(), loans: 0 };
+      entries.delete(key);
+      entries.set(key, entry);
+      entry.task.catch(() => entries.get(key) === entry && entries.delete(key));
+      entry.loans++;
+      try {
+        return await use(entry.task);
+      } finally {
+        entry.loans--;
+        await closeIdle(MOST_IDLE);
+      }
+    },
+    close: () => closeIdle(0),
+  };
+}
