@@ -21,7 +21,7 @@ export function theme(scheme: keyof typeof INKS): Config {
       labelPadding: 6,
       titlePadding: 8,
     },
-    axisYDiscrete: { labelColor: text, labelLimit: 520 },
+    axisYDiscrete: { labelColor: text, labelPadding: 10, labelLimit: 520 },
     legend: {
       ...labels,
       labelColor: text,

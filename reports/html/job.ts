@@ -24,7 +24,7 @@ function badge(key: string): HTMLElement {
 function pane(title: string, facts: Child[], content: string | null | undefined, ...more: Child[]): HTMLElement {
   return element(
     'div',
-    'pane',
+    content ? 'pane' : 'pane empty',
     element('h5', '', title, element('span', '', facts.filter(Boolean).join(' · '))),
     content ? element('p', '', content) : element('p', 'none', 'None'),
     ...more,
