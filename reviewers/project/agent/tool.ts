@@ -37,7 +37,7 @@ export function finalTool<T>(
 ): Tool {
   const run = async (args: T): Promise<string> => {
     await accept(args);
-    return 'Recorded.';
+    return 'Received. If another call of this turn failed, correct that and call this again.';
   };
   return { ...tool(name, description, schema, run), ends: true };
 }

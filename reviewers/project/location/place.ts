@@ -7,7 +7,8 @@ import type { Piece } from '../view/pieces.ts';
 import { block, paragraphs, renderPieces } from '../view/render.ts';
 import { optional, type Work } from '../work.ts';
 import { locate } from './choose.ts';
-import { type Match, pagesOf, textOf } from './match.ts';
+import { type Match, pagesOf } from './match.ts';
+import { codeOf } from './suggestion.ts';
 
 /** In a larger change, the other files are searched in their hunks only. */
 const MAX_WHOLE_FILES = 50;
@@ -77,29 +78,11 @@ async function relocate(work: Work, pieces: Piece[], path: string, draft: Draft)
   return match?.wholeLines && !other ? match : undefined;
 }
 
-/**
- * A finding shows whole lines of the real source. Its suggestion was written to replace the model's quote, so where that
- * cannot be carried over exactly, the quote stays as it was: it then differs from the lines, and no fix is built from it.
- */
-function codeOf(match: Match, draft: Draft): Pick<Finding, 'existing_code' | 'suggestion_code'> {
-  const lines = textOf(match);
-  if (!draft.suggestion_code) return { existing_code: lines };
-  const [quote, suggestion] = [draft.existing_code, draft.suggestion_code].map((text) =>
-    text.replaceAll('\r\n', '\n').replace(/\n$/, ''),
-  ) as [string, string];
-  const [before, after, again] = lines.split(quote);
-  // The further lines of a suggestion for part of one line have no indentation that we could trust.
-  const indentationKnown = !before || quote.includes('\n') || !suggestion.includes('\n');
-  if (!quote.trim() || after === undefined || again !== undefined || !indentationKnown) {
-    return { existing_code: quote, suggestion_code: suggestion };
-  }
-  const indented = before?.trim() === '' && !/^\s/.test(quote) && suggestion.startsWith(before);
-  return { existing_code: lines, suggestion_code: `${indented ? '' : before}${suggestion}${after}` };
-}
-
-/** The rule that the model named if the file has it, else the file's only rule, else its built-in checklist. */
+/** The rule that the model named, or where it said nothing, the file's only user rule. Else the built-in checklist. */
 function ruleOf(file: TaskFile | undefined, draft: Draft): string | undefined {
   const rules = file?.rules ?? [];
-  const named = rules.find(({ name }) => name === draft.rule);
-  return (named ?? (rules.length === 1 ? rules[0] : rules.find(({ layer }) => layer === 'built-in')))?.name;
+  const own = rules.filter(({ layer }) => layer !== 'built-in');
+  const implied = draft.rule === undefined && own.length === 1 ? own[0] : undefined;
+  const checklist = rules.find(({ layer }) => layer === 'built-in');
+  return (rules.find(({ name }) => name === draft.rule) ?? implied ?? checklist)?.name;
 }

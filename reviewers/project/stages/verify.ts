@@ -6,6 +6,7 @@ import { finalTool } from '../agent/tool.ts';
 import { locate } from '../location/choose.ts';
 import { pagesOf } from '../location/match.ts';
 import { readTools } from '../tools/read.ts';
+import { languageOf } from '../view/opening.ts';
 import { renderFindings } from '../view/render.ts';
 import { drop, type Outcome, optional, type Work } from '../work.ts';
 
@@ -14,7 +15,7 @@ const verificationSchema = z.object({
   evidence_path: z.string().optional().describe("their file, if not the comment's"),
   reason: z.string(),
   refuted: z.boolean(),
-  confidence: z.number().min(0).max(1).describe('that the problem is real'),
+  confidence: z.number().min(0).max(1).describe('the probability that the comment is right'),
 });
 
 /**
@@ -38,7 +39,7 @@ export async function verify(
   await optional(work, 'Verification failed, so its comment is kept unchecked', () =>
     converse(work, {
       stage: 'verification',
-      system: work.prompts.render('verifier'),
+      system: work.prompts.render('verifier', { language: languageOf(work.task) }),
       opening: [...opening, { role: 'user', text: renderFindings([candidate]) }],
       tools: [...readTools(work), submit],
       maxTurns: 20,
@@ -46,8 +47,16 @@ export async function verify(
     }),
   );
   const verdict = verdicts.at(-1);
-  const finding = { ...candidate, confidence: verdict?.confidence };
-  if (!verdict) return { findings: [{ ...finding, note: `${finding.note ?? ''} Not verified.`.trim() }], dropped: [] };
-  if (!verdict.refuted) return { findings: [finding], dropped: [] };
-  return { findings: [], dropped: [drop(finding, 'verifier', `${verdict.reason}\n${verdict.evidence}`)] };
+  const remarked = (remark: string): Finding => ({
+    ...candidate,
+    confidence: verdict?.confidence,
+    note: [candidate.note, remark].filter(Boolean).join('\n'),
+  });
+  if (!verdict?.refuted) return { findings: [remarked(verdict?.reason ?? 'Not verified.')], dropped: [] };
+  // Beside a refutation, some models give their confidence in the refutation.
+  const confidence = Math.min(verdict.confidence, 1 - verdict.confidence);
+  return {
+    findings: [],
+    dropped: [drop({ ...candidate, confidence }, 'verifier', `${verdict.reason}\n${verdict.evidence}`)],
+  };
 }

@@ -15,8 +15,8 @@ const draftSchema = z.object({
   start_line: z.int().optional().describe("the quote's first line"),
   end_line: z.int().optional(),
   suggestion_code: z.string().optional().describe('a drop-in replacement for existing_code'),
-  confidence: z.number().min(0).max(1).optional(),
-  rule: z.string().optional().describe('the named rule that it breaks, if any'),
+  confidence: z.number().min(0).max(1).optional().describe('that it is right'),
+  rule: z.string().optional(),
 });
 /** A finding as the model submits it, before it is placed. */
 export type Draft = z.infer<typeof draftSchema>;
@@ -33,7 +33,8 @@ export interface CommentTool extends Tool {
 
 /** Takes the valid findings of a call and sends the others back. `namesRules` offers the `rule` argument. */
 export function codeComment(submit: (draft: Draft) => void, namesRules: boolean): CommentTool {
-  const offered = z.object({ comments: z.array(namesRules ? draftSchema : draftSchema.omit({ rule: true })).min(1) });
+  const withRule = draftSchema.extend({ rule: z.string().describe('the name of the rule that it breaks, or none') });
+  const offered = z.object({ comments: z.array(namesRules ? withRule : draftSchema.omit({ rule: true })).min(1) });
   const accepted = new Set<string>();
   let owed: Trace[] = [];
   const owe = (trace: Trace): void => {
@@ -61,9 +62,11 @@ export function codeComment(submit: (draft: Draft) => void, namesRules: boolean)
         if (error) owe(traceSchema.catch(UNKNOWN).parse(raw));
         return error ? [`comments[${index}]: ${describeIssues(error)}`] : [];
       });
-      const recorded = `Recorded ${plural(results.length - problems.length, 'finding')}.`;
-      if (problems.length > 0) throw new Error(`${recorded} Correct these and send only them:\n${problems.join('\n')}`);
-      return recorded;
+      if (problems.length > 0)
+        throw new Error(
+          `Correct these findings and send only them again:\n${problems.join('\n')}\nAny others are recorded.`,
+        );
+      return `Recorded ${plural(results.length, 'finding')}.`;
     },
   };
 }

@@ -65,7 +65,7 @@ export function fileReadDiff(work: Work): Tool {
     const diffs = await Promise.all(
       [...new Set(path_array)].map(async (path) => {
         const hunks = await work.source.hunks(path.replace(/^\.\//, ''));
-        return `== ${path}\n${renderRows(diffRows(hunks ?? [])) || '(no changes under review)'}`;
+        return `== ${path}\n${renderRows(diffRows(hunks ?? [])) || '(unchanged, or not under review)'}`;
       }),
     );
     const lines = diffs.join('\n').split('\n');
@@ -82,7 +82,7 @@ export function codeSearch(work: Work): Tool {
     case_sensitive: z.boolean().optional(),
     use_perl_regexp: z.boolean().optional(),
   });
-  const description = 'Search the repository for literal text or a regexp. Definitions come first.';
+  const description = 'Search the repository, for literal text unless use_perl_regexp is set. Definitions come first.';
   return tool('code_search', description, schema, async (args) => {
     if (!work.task.snapshot.hasFiles) throw new Error(HUNKS_ONLY);
     const { matches, truncated } = await searchDefinitionsFirst(work.source, {
@@ -92,13 +92,20 @@ export function codeSearch(work: Work): Tool {
       regexp: args.use_perl_regexp ?? false,
       limit: MAX_MATCHES,
     });
-    const lines = matches.map(({ path, line, text }) => `${path}:${line}|${cutToBytes(text.trim(), MATCH_BYTES)}`);
+    const lines = matches.map(({ path, line, text }) => `${path}:${line}|${shortened(text.trim())}`);
+    if (lines.length === 0) {
+      const meantRegexp = !args.use_perl_regexp && /\.[*+]|[\\|]/.test(args.search_text);
+      return meantRegexp ? 'No match for this literal text. For a regexp, set use_perl_regexp.' : 'No match.';
+    }
     const shown = fitting(work, lines, MAX_MATCHES);
     const more = truncated || shown.length < lines.length;
-    return (
-      [...shown, ...(more ? ['(more matches; narrow search_text or file_patterns)'] : [])].join('\n') || 'No match.'
-    );
+    return [...shown, ...(more ? ['(more matches; narrow search_text or file_patterns)'] : [])].join('\n');
   });
+}
+
+function shortened(text: string): string {
+  const shown = cutToBytes(text, MATCH_BYTES);
+  return shown === text ? text : `${shown}…`;
 }
 
 export function readTools(work: Work): Tool[] {

@@ -37,8 +37,8 @@ function commitMessages({ commitMessages: all }: ReviewTask): string {
   return shown === all ? all : `${shown}\n(the rest is left out)`;
 }
 
-function changedFiles({ files }: ReviewTask): string {
-  if (files.length < 2) return '';
+function changedFiles({ files, leftOut }: ReviewTask): string {
+  if (files.length + leftOut.length < 2) return '';
   const paths: string[] = [];
   let bytes = 0;
   for (const { path } of files) {
@@ -47,5 +47,6 @@ function changedFiles({ files }: ReviewTask): string {
     paths.push(path);
   }
   if (paths.length < files.length) paths.push(`and ${files.length - paths.length} more`);
+  if (leftOut.length > 0) paths.push(`and ${leftOut.length} that changed too but are not under review`);
   return block('changed_files', paths.join('\n'));
 }

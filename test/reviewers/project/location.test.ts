@@ -62,6 +62,8 @@ test.each([
 test.each([
   ['len(xs)', 'max(len(xs), 1)', '    return total / len(xs)', '    return total / max(len(xs), 1)'],
   ['return total / len(xs)', '    return total', '    return total / len(xs)', '    return total'],
+  ['3|+    return total / len(xs)', '3|+    return total', '    return total / len(xs)', '    return total'],
+  ['return  total / len(xs)', 'return total', '    return total / len(xs)', undefined],
   ['return total / len(xs)', 'if xs:\n    return 1', 'return total / len(xs)', 'if xs:\n    return 1'],
 ])('a suggestion for %j becomes whole lines only where that is exact', async (quote, suggestion, existing, whole) => {
   const review = () => [
@@ -69,9 +71,8 @@ test.each([
     call('task_done'),
   ];
   const { head } = await setUp({ review });
-  expect((await head()).json.comments).toMatchObject([
-    { start_line: 3, existing_code: existing, suggestion_code: whole },
-  ]);
+  const [{ start_line, existing_code, suggestion_code }] = (await head()).json.comments;
+  expect([start_line, existing_code, suggestion_code]).toEqual([3, existing, whole]);
 });
 
 test('any run of lines, re-indented and with its true line as the hint, is found where it stands', () => {

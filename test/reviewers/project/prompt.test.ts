@@ -66,11 +66,20 @@ test('each rule appears once, scoped to its files, and a finding names its rule'
   const { head, seen } = await setUp(
     {
       grouping: () => call('submit_groups', { groups }),
-      review: () => report(finding('value_0 = 0', { path: 'f0.py', rule: 'no-globals' })),
+      review: () =>
+        report(
+          ...['no-globals', 'none', undefined].map((rule, n) =>
+            finding(`value_${n % 2}`, { path: `f${n % 2}.py`, rule, content: `Fault ${n}` }),
+          ),
+        ),
     },
     [{ '.review.yaml': policy }, { ...manyFiles(3), 'm.go': 'package m\n' }],
   );
-  expect((await head()).json.comments).toMatchObject([{ rule: 'no-globals' }]);
+  expect((await head()).json.comments).toMatchObject([
+    { rule: 'no-globals' },
+    { rule: 'no-globals' },
+    { rule: 'python' },
+  ]);
   const [{ text }] = seen('review');
   expect(text.split('Flag every global.')).toHaveLength(2);
   expect(text).toContain('<rules for="f0.py, f1.py">\nRule "no-globals": Flag every global.');
