@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { NO_USAGE, usageSchema } from '../models/usage.ts';
 import { commentSchema, droppedSchema, fileOutcomeSchema } from '../reviewers/finding.ts';
 
-/** One review of one pull request. It may travel through a queue, so it holds no key, reference, path or command. */
+/** One review of one pull request. It may travel through a queue, so it holds no key and no reference. */
 export const jobSchema = z.object({
   /** Tells this run from every other, also from one with the same id in another work folder. */
   run_key: z.string(),

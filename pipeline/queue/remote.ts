@@ -126,7 +126,8 @@ async function coordinate(
       for (const id of await ask(withdraw(server, (id) => open.has(id)))) sent.delete(id);
       const held = await ask(queue.getRanges(['wait', 'active', 'completed', 'failed'], 0, -1));
       if (!held.some((id) => open.has(id))) {
-        if (!budget?.exhausted) onNotice?.(`Stopped, because ${state.overBudget}. A higher budget resumes the run.`);
+        const cause = state.overBudget ?? 'the budget is used up';
+        if (!budget?.exhausted) onNotice?.(`Stopped, because ${cause}. A higher budget resumes the run.`);
         return;
       }
     } else {
