@@ -26,6 +26,11 @@ export function linesOf(text: string): string[] {
   return lines;
 }
 
+/** 12,345. `toLocaleString` gives the same, but its first call takes 15 ms. */
+export function thousands(count: number): string {
+  return String(count).replace(/^-?\d+/, (digits) => digits.replace(/\B(?=(\d{3})+$)/g, ','));
+}
+
 export function plural(count: number, noun: string, many = `${noun}s`): string {
-  return `${count.toLocaleString('en-US')} ${count === 1 ? noun : many}`;
+  return `${thousands(count)} ${count === 1 ? noun : many}`;
 }
