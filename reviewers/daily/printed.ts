@@ -5,7 +5,7 @@ import { decodeText, readLimited } from '../../common/files.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { plural } from '../../common/text.ts';
 import { NO_USAGE } from '../../models/usage.ts';
-import { commentSchema, SEVERITIES } from '../finding.ts';
+import { type Comment, commentSchema, SEVERITIES } from '../finding.ts';
 import { countsOf } from '../result.ts';
 import { type ReviewResult, reviewResultSchema } from '../reviewer.ts';
 import { sessionStartSchema } from '../session/records.ts';
@@ -40,6 +40,11 @@ export const printedResultSchema = z.object({
 });
 export type PrintedResult = z.infer<typeof printedResultSchema>;
 export type PrintedComment = PrintedResult['comments'][number];
+
+/** The most severe first, and otherwise in the same order. */
+export function bySeverity<T extends Comment>(comments: T[]): T[] {
+  return comments.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+}
 
 /** The result of a review that never began. */
 export function notStarted(status: 'failed' | 'interrupted', error: string): PrintedResult {

@@ -1,9 +1,10 @@
-import { structuredPatch } from 'diff';
 import { groupBy } from '../../../common/collections.ts';
-import { type Comment, SEVERITIES } from '../../finding.ts';
+import type { Comment } from '../../finding.ts';
+import { MASK } from '../../task/secrets.ts';
 import type { Snapshot } from '../../task/task.ts';
-import type { PrintedResult } from '../printed.ts';
+import { bySeverity, type PrintedResult } from '../printed.ts';
 import { editFor, readSource, type Source } from './edit.ts';
+import { filePatch, type Replacement } from './unified.ts';
 
 export interface Fix {
   /** For `git apply` at the root of the reviewed code. Empty if no suggestion can be applied. */
@@ -28,49 +29,32 @@ export async function markFixable(result: PrintedResult, snapshot: Snapshot): Pr
   return { ...result, comments: result.comments.map((comment) => ({ ...comment, fixable: fixable.get(comment) })) };
 }
 
+/** Why a patch cannot hold this suggestion beside those already `taken`, if it cannot. */
+function obstacle(
+  { start_line: start, end_line: end }: Comment,
+  taken: Comment[],
+  source?: Source,
+): string | undefined {
+  const rival = taken.find((other) => other.start_line <= end && start <= other.end_line);
+  if (rival) return `it overlaps ${rival.id}`;
+  // Git needs a line of context after a change, though none before it.
+  return source?.shown[end]?.includes(MASK) ? 'the patch would show the masked secret on the next line' : undefined;
+}
+
 /** Where suggestions overlap, the most severe is taken. No file is written. */
 export async function buildFix(all: Comment[], snapshot: Snapshot): Promise<Fix> {
   const fix: Omit<Fix, 'patch'> = { applied: [], skipped: [] };
   let patch = '';
   for await (const [path, comments, source] of byFile(all, snapshot)) {
-    const taken: { comment: Comment; lines: string[] }[] = [];
-    for (const comment of comments.sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity))) {
+    const taken = new Map<Comment, Replacement>();
+    for (const comment of bySeverity(comments)) {
       const edit = editFor(comment, source);
-      const rival = taken.find(
-        ({ comment: other }) => other.start_line <= comment.end_line && comment.start_line <= other.end_line,
-      );
-      if ('refused' in edit) fix.skipped.push({ comment, reason: edit.refused });
-      else if (rival) fix.skipped.push({ comment, reason: `it overlaps ${rival.comment.id}` });
-      else taken.push({ comment, lines: edit.lines });
+      const reason = 'refused' in edit ? edit.refused : obstacle(comment, [...taken.keys()], source);
+      if (reason) fix.skipped.push({ comment, reason });
+      else if ('lines' in edit) taken.set(comment, { start: comment.start_line, end: comment.end_line, ...edit });
     }
-    if (!source || taken.length === 0) continue;
-    const after = [...source.raw];
-    for (const { comment, lines } of taken.sort((a, b) => b.comment.start_line - a.comment.start_line)) {
-      after.splice(comment.start_line - 1, comment.end_line - comment.start_line + 1, ...lines);
-      fix.applied.push(comment);
-    }
-    patch += filePatch(path, source.raw.join(''), after.join(''));
+    fix.applied.push(...taken.keys());
+    if (source) patch += filePatch(path, source, [...taken.values()]);
   }
   return { ...fix, patch: Buffer.from(patch, 'latin1') };
-}
-
-/** A name as git writes it: in quotes, with octal escapes, unless it is plain. */
-function quoted(name: string): string {
-  if (/^[!#-[\]-~]+$/.test(name)) return name;
-  const escaped = Buffer.from(name)
-    .toString('latin1')
-    .replace(/[^ !#-[\]-~]/g, (byte) => `\\${byte.charCodeAt(0).toString(8).padStart(3, '0')}`);
-  return `"${escaped}"`;
-}
-
-function filePatch(path: string, before: string, after: string): string {
-  const { hunks } = structuredPatch('', '', before, after, '', '', { context: 3 });
-  if (hunks.length === 0) return '';
-  const [a, b] = [quoted(`a/${path}`), quoted(`b/${path}`)];
-  const range = (start: number, count: number): string => `${count ? start : start - 1},${count}`;
-  const body = hunks.flatMap((hunk) => [
-    `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,
-    ...hunk.lines,
-  ]);
-  return `diff --git ${a} ${b}\n--- ${a}\n+++ ${b}\n${body.join('\n')}\n`;
 }

@@ -10,6 +10,8 @@ import { repository } from '../../support/repository.ts';
 
 type Change = [start: number, end: number, suggest: string | ((quote: string) => string), more?: object];
 
+const SECRET = `token = "ghp_${'a1B2c3'.repeat(6)}"`;
+
 /** File contents are latin1 strings, one character a byte. The patch is applied by git. */
 async function fix(files: Record<string, [content: string, ...Change[]]>) {
   const entries = Object.entries(files);
@@ -29,6 +31,7 @@ async function fix(files: Record<string, [content: string, ...Change[]]>) {
     }
   }
   const { patch, skipped } = await buildFix(comments, snapshot);
+  expect(patch.toString()).not.toContain(SECRET);
   const saved = join(scratch(), 'fix.patch');
   writeFileSync(saved, patch);
   if (patch.length > 0) repo.git('apply', saved);
@@ -49,6 +52,8 @@ test.each<[string, string, Change, string]>([
   ['UTF-8', 'a\n', [1, 1, 'é'], '\xc3\xa9\n'],
   ['GBK nearby and in the line', `// ${GBK}\nn = 1 // ${GBK}\n`, [1, 2, bump], `// ${GBK}\nn = 2 // ${GBK}\n`],
   ['Latin-1 in the line', 'n = 1 # caf\xe9\n', [1, 1, bump], 'n = 2 # caf\xe9\n'],
+  ['a secret on either side', `${SECRET}\na\nb\n${SECRET}\nc\n`, [2, 2, 'a\nb'], `${SECRET}\na\nb\nb\n${SECRET}\nc\n`],
+  ['a secret before the last line', `a\n${SECRET}\nb\n`, [3, 3, ''], `a\n${SECRET}\n`],
   ['every line removed', 'a\n', [1, 1, ''], ''],
   ['lines like headers', '-- a\n', [1, 1, '++ $& b'], '++ $& b\n'],
 ])('keeps the bytes with %s', async (_, before, change, after) => {
@@ -65,7 +70,8 @@ test.each<[string, string, Change]>([
   ['does not match', 'a\n', [1, 1, 'b', { existing_code: '  a' }]],
   ['not placed', 'a\n', [0, 0, 'b']],
   ['removed code', 'a\n', [1, 1, 'b', { side: 'left' }]],
-  ['masked', `token = "ghp_${'a1B2c3'.repeat(6)}" # 1\n`, [1, 1, bump]],
+  ['masked', `${SECRET} # 1\n`, [1, 1, bump]],
+  ['secret on the next line', `a\n${SECRET}\n`, [1, 1, 'b']],
   ['encoding', `a // ${GBK}\n`, [1, 1, 'a // 新']],
   ['control characters', 'a\n', [1, 1, '\x1b[2J']],
 ])('skips a suggestion and says: %s', async (reason, before, change) => {
@@ -80,6 +86,11 @@ test('of overlapping suggestions takes the most severe', async () => {
     a: ['a\nb\nc\n', [1, 2, 'x'], [2, 2, 'y', { severity: 'high' }], [3, 3, 'z']],
   });
   expect([after, skipped]).toEqual([['a\ny\nz\n'], ['it overlaps id1']]);
+});
+
+test('hunks that a secret splits all apply', async () => {
+  const { after } = await fix({ a: [`a\nb\n${SECRET}\nc\nd\n`, [1, 1, 'x\ny'], [4, 4, 'z\nc']] });
+  expect(after).toEqual([`x\ny\nb\n${SECRET}\nz\nc\nd\n`]);
 });
 
 test('any replacement gives a patch that git applies to the same lines', async () => {
