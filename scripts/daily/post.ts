@@ -1,7 +1,6 @@
 import { EXIT, UsageError } from '../../common/errors.ts';
 import { interruption } from '../../common/signals.ts';
 import { plural, printable } from '../../common/text.ts';
-import { numberOf } from '../../reviewers/daily/post/anchor.ts';
 import { createApi } from '../../reviewers/daily/post/api.ts';
 import { summaryBody } from '../../reviewers/daily/post/bodies.ts';
 import { type Bot, DINGTALK, FEISHU, sendDigest } from '../../reviewers/daily/post/chat.ts';
@@ -36,9 +35,7 @@ async function postDigest(bot: Bot, result: PrintedResult, options: PostOptions,
 
 async function preview(result: PrintedResult, forge: Forge): Promise<void> {
   const { threads, rest } = planPost(result.comments, forge, await forge.inlineBodies());
-  const inline = threads.map(
-    ({ anchor: { file, first, side }, body }) => `--- ${file.path}:${numberOf(first, side)}\n${body}\n\n`,
-  );
+  const inline = threads.map(({ anchor: { file, start }, body }) => `--- ${file.path}:${start}\n${body}\n\n`);
   await print(printable(`${inline.join('')}--- summary\n${summaryBody(result, rest, forge.unreviewedHead)}\n`));
 }
 

@@ -1,5 +1,5 @@
 import { EXIT, Interrupted } from '../../common/errors.ts';
-import { printable } from '../../common/text.ts';
+import { printable, thousands } from '../../common/text.ts';
 import { addUsage, NO_USAGE, totalTokens } from '../../models/usage.ts';
 import { painter, table } from '../../reviewers/daily/formats/terminal.ts';
 import { formatText } from '../../reviewers/daily/formats/text.ts';
@@ -32,7 +32,7 @@ export async function list({ repo, format, limit = 20 }: DailyOptions & { limit?
     status,
     `${input.mode} ${input.head?.slice(0, 8) ?? ''}`,
     String(findings ?? ''),
-    usage ? totalTokens(usage).toLocaleString('en-US') : '',
+    usage ? thousands(totalTokens(usage)) : '',
     root,
   ]);
   if (format === 'json') await printJson(sessions);

@@ -1,4 +1,5 @@
 import type { Comment } from '../../finding.ts';
+import { numberOn } from '../../lines.ts';
 import { type DiffLine, diffLines } from '../../task/hunks.ts';
 import type { TaskFile } from '../../task/task.ts';
 import type { PrintedResult } from '../printed.ts';
@@ -8,8 +9,7 @@ import { closingText, findingText, remarkLines, suggestionLines } from './text.t
 const LINE_STYLES = { '+': 'green', '-': 'red', ' ': undefined } as const;
 
 function covers({ side, start_line: start, end_line: end }: Comment, line: DiffLine): boolean {
-  const [number, absent] = side === 'left' ? [line.oldLine, '+'] : [line.newLine, '-'];
-  return line.mark !== absent && number >= start && number <= end;
+  return start > 0 && numberOn(line, side) >= start && numberOn(line, side) <= end;
 }
 
 /** A file's hunks, with each finding under the last of its lines. Those that it pins are taken out of `loose`. */

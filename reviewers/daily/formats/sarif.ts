@@ -2,7 +2,7 @@ import { VERSION } from '../../../common/package.ts';
 import { printableJson } from '../../../common/text.ts';
 import type { Severity } from '../../finding.ts';
 import type { PrintedComment, PrintedResult } from '../printed.ts';
-import { failureText, messageOf, onNewLines } from './words.ts';
+import { failureText, messageOf, onNewLines, uriOf } from './words.ts';
 
 const LEVELS: Record<Severity, string> = { blocker: 'error', high: 'error', medium: 'warning', low: 'note' };
 const INCOMPLETE = 'review-incomplete';
@@ -10,7 +10,7 @@ const INCOMPLETE = 'review-incomplete';
 /** In a SARIF message, brackets make a link. */
 const message = (text: string): object => ({ text: text.replace(/[[\]]/g, '\\$&') || 'No description.' });
 
-const artifact = (path: string): object => ({ uri: path.split('/').map(encodeURIComponent).join('/') });
+const artifact = (path: string): object => ({ uri: uriOf(path) });
 
 const ruleOf = (comment: PrintedComment): string => comment.rule ?? comment.category;
 

@@ -1,11 +1,27 @@
 // The phrases that several formats share. They are plain text, and each format escapes them in its own way.
 import { groupBy } from '../../../common/collections.ts';
-import { plural } from '../../../common/text.ts';
+import { cutToBytes, plural, thousands } from '../../../common/text.ts';
 import type { Usage } from '../../../models/usage.ts';
-import { type Comment, type FileOutcome, isPlaced } from '../../finding.ts';
+import { type Comment, type FileOutcome, isPlaced, SEVERITIES } from '../../finding.ts';
 import { incompleteness, type PrintedResult } from '../printed.ts';
 
 const PATHS_NAMED = 5;
+
+export function shorten(text: string, maxBytes: number): string {
+  const kept = cutToBytes(text, maxBytes);
+  return kept === text ? text : `${kept}…`;
+}
+
+/** A path as part of an address. The round trip through bytes mends half a surrogate pair, which cannot be encoded. */
+export function uriOf(path: string): string {
+  return Buffer.from(path).toString().split('/').map(encodeURIComponent).join('/');
+}
+
+/** Such as "1 blocker, 3 low". */
+export function severityCounts(comments: Comment[]): string {
+  const groups = groupBy(comments, ({ severity }) => severity);
+  return SEVERITIES.flatMap((level) => (groups.has(level) ? `${groups.get(level)?.length} ${level}` : [])).join(', ');
+}
 
 /** Whether a finding's lines are those of the file as it is after the change. */
 export function onNewLines(comment: Comment): boolean {
@@ -32,10 +48,9 @@ export function messageOf(comment: Comment): string {
 }
 
 export function usageLine(usage: Usage): string {
-  const count = (tokens: number): string => tokens.toLocaleString('en-US');
-  const cached = usage.cached_input_tokens > 0 ? ` (${count(usage.cached_input_tokens)} cached)` : '';
+  const cached = usage.cached_input_tokens > 0 ? ` (${thousands(usage.cached_input_tokens)} cached)` : '';
   const cost = usage.cost_usd === undefined ? '' : `, $${usage.cost_usd.toFixed(usage.cost_usd < 1 ? 4 : 2)}`;
-  const tokens = `${count(usage.input_tokens)} input${cached} and ${count(usage.output_tokens)} output tokens`;
+  const tokens = `${thousands(usage.input_tokens)} input${cached} and ${thousands(usage.output_tokens)} output tokens`;
   return `${plural(usage.requests, 'request')}, ${usage.estimated ? 'about ' : ''}${tokens}${cost}`;
 }
 

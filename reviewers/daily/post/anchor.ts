@@ -1,5 +1,6 @@
 import { linesOf } from '../../../common/text.ts';
 import { type Finding, isPlaced, type Side } from '../../finding.ts';
+import { numberOn } from '../../lines.ts';
 import { type DiffLine, diffLines } from '../../task/hunks.ts';
 import type { Hunk } from '../../task/task.ts';
 
@@ -15,7 +16,9 @@ export interface Anchor {
   file: ChangedFile;
   side: Side;
   first: DiffLine;
-  last: DiffLine;
+  /** The numbers of its first and last line on that side. */
+  start: number;
+  end: number;
   /** They are all the finding's lines and hold exactly its quote, so a suggestion can replace them. */
   exact: boolean;
 }
@@ -31,10 +34,6 @@ export function readHunks(patch: string): Hunk[] {
   return hunks;
 }
 
-export function numberOf(line: DiffLine, side: Side): number {
-  return side === 'left' ? line.oldLine : line.newLine;
-}
-
 /**
  * The part of a finding's range that lies in one hunk, if any does. Where the diff is not `current`, or on the left
  * side, whose base may differ from the review's, a line number alone proves nothing: the quote has to be there.
@@ -43,8 +42,7 @@ export function anchorOf(finding: Finding, files: ChangedFile[], current: boolea
   const { side, start_line: start, end_line: end, existing_code: quote } = finding;
   const file = files.find(({ path }) => path === finding.path);
   if (!file || !isPlaced(finding)) return undefined;
-  const inRange = (line: DiffLine): boolean =>
-    line.mark !== (side === 'left' ? '+' : '-') && numberOf(line, side) >= start && numberOf(line, side) <= end;
+  const inRange = (line: DiffLine): boolean => numberOn(line, side) >= start && numberOn(line, side) <= end;
   const lines = file.hunks.map((hunk) => diffLines(hunk).filter(inRange)).find((part) => part.length > 0);
   if (!lines) return undefined;
   const shown = lines.map(({ text }) => text).join('\n');
@@ -52,5 +50,6 @@ export function anchorOf(finding: Finding, files: ChangedFile[], current: boolea
   const holds = there && quoted && (there.includes(quoted) || quoted.includes(there));
   if (!holds && (!current || side === 'left')) return undefined;
   const exact = side === 'right' && lines.length === end - start + 1 && shown === quote;
-  return { file, side, first: lines[0] as DiffLine, last: lines.at(-1) as DiffLine, exact };
+  const first = lines[0] as DiffLine;
+  return { file, side, first, start: numberOn(first, side), end: numberOn(first, side) + lines.length - 1, exact };
 }

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { validate } from '../../../common/data-file.ts';
 import { UsageError } from '../../../common/errors.ts';
 import { redact } from '../../../models/http.ts';
-import { shorten } from './bodies.ts';
+import { shorten } from '../formats/words.ts';
 import { ATTEMPTS, backOff, request, type Service } from './request.ts';
 
 /** A group chat's custom bot. */

@@ -1,9 +1,8 @@
 import { plural, printable } from '../../../common/text.ts';
 import { countsOf } from '../../result.ts';
-import { gateLine, onNewLines, placeOf } from '../formats/words.ts';
-import { incompleteness, type PrintedComment, type PrintedResult } from '../printed.ts';
-import { bySeverity, severityCounts, shorten } from './bodies.ts';
-import { BREAK } from './markdown.ts';
+import { BREAK } from '../formats/escape.ts';
+import { gateLine, onNewLines, placeOf, severityCounts, shorten, uriOf } from '../formats/words.ts';
+import { bySeverity, incompleteness, type PrintedComment, type PrintedResult } from '../printed.ts';
 import type { Links } from './target.ts';
 
 /** Both services refuse a request of more than 20,000 bytes. The rest is for the envelope. */
@@ -19,8 +18,7 @@ function plain(text: string, maxBytes: number): string {
 }
 
 function entry(comment: PrintedComment, commit: string | undefined, { blobs }: Links): string {
-  // A round trip through bytes mends half a surrogate pair, which cannot be encoded.
-  const path = `${commit}/${Buffer.from(comment.path)}`.split('/').map(encodeURIComponent).join('/');
+  const path = uriOf(`${commit}/${comment.path}`);
   const link = blobs && commit && onNewLines(comment) ? `\n${blobs}/${path}#L${comment.start_line}` : '';
   return `${comment.severity} · ${plain(placeOf(comment), 300)}\n${plain(comment.content, 450)}${link}`;
 }

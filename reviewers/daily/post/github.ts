@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { plural } from '../../../common/text.ts';
-import { numberOf, readHunks } from './anchor.ts';
+import { readHunks } from './anchor.ts';
 import type { Api } from './api.ts';
 import type { Forge, Host, Thread } from './forge.ts';
-import { ServiceError } from './request.ts';
+import { hasStatus } from './request.ts';
 import { githubTarget, type Target } from './target.ts';
 
 const BATCH_SIZE = 30;
@@ -17,15 +17,23 @@ const fileSchema = z.object({
 const userSchema = z.object({ login: z.string(), type: z.string().optional() });
 const commentSchema = z.object({ id: z.number(), body: z.string(), user: userSchema.nullish() });
 
-function wireComment({ anchor: { file, side, first, last }, body }: Thread): object {
-  const [start, line, wireSide] = [numberOf(first, side), numberOf(last, side), side.toUpperCase()];
-  return {
-    path: file.path,
-    body,
-    line,
-    side: wireSide,
-    ...(start < line && { start_line: start, start_side: wireSide }),
-  };
+function wireComment({ anchor, body }: Thread): object {
+  const [{ file, start, end }, side] = [anchor, anchor.side.toUpperCase()];
+  return { path: file.path, body, line: end, side, ...(start < end && { start_line: start, start_side: side }) };
+}
+
+/** Tells this token's comments from those of others, whose copy of a marker must hide nothing. */
+async function ownership(api: Api): Promise<(user: z.infer<typeof userSchema>) => boolean> {
+  try {
+    const me = await api.get('/user', userSchema);
+    return ({ login }) => login === me.login;
+  } catch (error) {
+    // The token of an Actions job or an app is no user's: it writes as a bot.
+    if (hasStatus(error, 403)) return ({ type }) => type !== 'User';
+    // A gateway that does not pass this route leaves only the markers to go by.
+    if (hasStatus(error, 404)) return () => true;
+    throw error;
+  }
 }
 
 async function open(api: Api, { project, number }: Target, reviewed: string | undefined): Promise<Forge> {
@@ -34,14 +42,9 @@ async function open(api: Api, { project, number }: Target, reviewed: string | un
   const notesPath = `${repository}/issues/${number}/comments`;
   const pull = await api.get(pullPath, pullSchema);
   const files = await api.list(`${pullPath}/files`, fileSchema);
-  // The token of an Actions job or an app is no user's: it writes as a bot.
-  const me = await api.get('/user', userSchema).catch((error) => {
-    if (!(error instanceof ServiceError && [403, 404].includes(error.status))) throw error;
-  });
+  const isOurs = await ownership(api);
   const ours = async (path: string): Promise<z.infer<typeof commentSchema>[]> =>
-    (await api.list(path, commentSchema)).filter(({ user }) =>
-      me && user ? user.login === me.login : user?.type !== 'User',
-    );
+    (await api.list(path, commentSchema)).filter(({ user }) => !user || isOurs(user));
 
   // A job's default checkout is a merge commit that stands for the head, but takes no comments.
   const commit = reviewed && reviewed !== pull.merge_commit_sha ? reviewed : pull.head.sha;

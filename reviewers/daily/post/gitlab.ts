@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { readHunks } from './anchor.ts';
 import type { Api } from './api.ts';
 import type { Forge, Host, Thread } from './forge.ts';
-import { ServiceError } from './request.ts';
+import { hasStatus } from './request.ts';
 import { gitlabTarget, type Target } from './target.ts';
 
 const versionSchema = z.object({
@@ -16,7 +16,7 @@ const noteSchema = z.object({ id: z.number(), body: z.string(), author: userSche
 
 function ifMissing<T>(otherwise: () => T): (error: unknown) => T {
   return (error) => {
-    if (error instanceof ServiceError && error.status === 404) return otherwise();
+    if (hasStatus(error, 404)) return otherwise();
     throw error;
   };
 }

@@ -1,8 +1,8 @@
 import { groupBy } from '../../../common/collections.ts';
 import { atLeast } from '../../finding.ts';
-import type { PrintedComment } from '../printed.ts';
-import { anchorOf, numberOf } from './anchor.ts';
-import { BODY_LIMIT, bySeverity, threadBody } from './bodies.ts';
+import { bySeverity, type PrintedComment } from '../printed.ts';
+import { anchorOf } from './anchor.ts';
+import { BODY_LIMIT, threadBody } from './bodies.ts';
 import type { Forge, Thread } from './forge.ts';
 import { alreadyPosted } from './markers.ts';
 
@@ -17,9 +17,8 @@ function threadOf(findings: PrintedComment[], forge: Forge): Thread | undefined 
   const [lead] = findings as [PrintedComment];
   const anchor = anchorOf(lead, forge.files, forge.current);
   if (!anchor) return undefined;
-  const lines = numberOf(anchor.last, anchor.side) - numberOf(anchor.first, anchor.side) + 1;
   const exact = anchor.exact && findings.every(({ existing_code }) => existing_code === lead.existing_code);
-  const body = threadBody(findings, exact ? forge.suggestionTag(lines) : undefined);
+  const body = threadBody(findings, exact ? forge.suggestionTag(anchor.end - anchor.start + 1) : undefined);
   return body.length <= BODY_LIMIT ? { findings, anchor, body } : undefined;
 }
 

@@ -4,11 +4,13 @@ import { summaryBody } from './bodies.ts';
 import type { Forge, Thread } from './forge.ts';
 import { SUMMARY_MARKER } from './markers.ts';
 import { planPost } from './plan.ts';
-import { ATTEMPTS, backOff, isUncertain, type Service, ServiceError } from './request.ts';
+import { ATTEMPTS, backOff, hasStatus, isUncertain, type Service, ServiceError } from './request.ts';
 
 /** A 422 also stands for spam or an unknown commit, and then no choice of comments would pass. */
 const NOT_ABOUT_A_LINE = /spam|abuse|too quickly|commit_?o?id|pending review|locked/i;
 const FAILED_BATCHES = 3;
+/** GitHub allows about 500 writes an hour, so the search for refused comments has to end. */
+const REFUSED_REVIEWS = 120;
 
 export interface Published {
   /** Counts of findings. */
@@ -20,7 +22,7 @@ export interface Published {
 }
 
 function isBadPosition(error: unknown): error is ServiceError {
-  return error instanceof ServiceError && [400, 422].includes(error.status) && !NOT_ABOUT_A_LINE.test(error.message);
+  return hasStatus(error, 400, 422) && !NOT_ABOUT_A_LINE.test(error.message);
 }
 
 /** An error can come after the service has stored a request, so `stored` looks before each repeat. */
@@ -41,25 +43,52 @@ async function writeOnce(
   }
 }
 
-/** Posts a batch in one request, and gives the threads that it had to go without. */
-async function postBatch(forge: Forge, batch: Thread[], service: Service): Promise<Thread[]> {
-  // GitHub refuses a whole review for one bad line without naming it, so each thread in turn is left out.
-  for (const suspect of [undefined, ...(batch.length > 1 ? batch : [])]) {
-    let missing = batch.filter((thread) => thread !== suspect);
-    const stored = async (): Promise<boolean> => {
-      const openings = new Set((await forge.inlineBodies()).map(openingOf));
-      missing = missing.filter(({ body }) => !openings.has(openingOf(body)));
-      return missing.length === 0;
-    };
-    try {
-      await writeOnce(() => forge.postInline(missing), stored, service.signal);
-      return suspect ? [suspect] : [];
-    } catch (error) {
-      if (!isBadPosition(error)) throw error;
-      if (!suspect) service.log(`warning: ${error.message}. What it refuses goes in the summary.`);
-    }
+/** The inline comments of one run, as far as they have got. */
+interface Delivery {
+  forge: Forge;
+  service: Service;
+  posted: Set<Thread>;
+  refusals: number;
+}
+
+/** Posts the threads in one request. False if the service refuses the position of any. */
+async function accepts(threads: Thread[], delivery: Delivery): Promise<boolean> {
+  const { forge, service, posted } = delivery;
+  const missing = (): Thread[] => threads.filter((thread) => !posted.has(thread));
+  const stored = async (): Promise<boolean> => {
+    const openings = new Set((await forge.inlineBodies()).map(openingOf));
+    for (const thread of threads) if (openings.has(openingOf(thread.body))) posted.add(thread);
+    return missing().length === 0;
+  };
+  try {
+    await writeOnce(() => forge.postInline(missing()), stored, service.signal);
+    for (const thread of threads) posted.add(thread);
+    return true;
+  } catch (error) {
+    if (!isBadPosition(error)) throw error;
+    if (++delivery.refusals === 1) service.log(`warning: ${error.message}. What it refuses goes in the summary.`);
+    return false;
   }
-  return batch;
+}
+
+/**
+ * GitHub refuses a whole review for a bad line without naming it. Each thread in turn is left out, so that the rest
+ * still make one review. If that fails, several are bad, and each half is tried in the same way.
+ */
+async function postBatch(batch: Thread[], delivery: Delivery): Promise<void> {
+  if ((await accepts(batch, delivery)) || batch.length === 1) return;
+  for (const suspect of batch) {
+    if (
+      delivery.refusals >= REFUSED_REVIEWS ||
+      (await accepts(
+        batch.filter((thread) => thread !== suspect),
+        delivery,
+      ))
+    )
+      return;
+  }
+  if (batch.length === 2) return;
+  for (const half of chunks(batch, Math.ceil(batch.length / 2))) await postBatch(half, delivery);
 }
 
 function openingOf(body: string): string | undefined {
@@ -71,13 +100,9 @@ async function writeSummary(forge: Forge, body: string, signal: AbortSignal): Pr
     (await forge.notes()).find((note) => openingOf(note.body) === SUMMARY_MARKER);
   const note = await find();
   if (note?.body === body) return;
-  if (note) await forge.writeNote(body, note.id);
-  else
-    await writeOnce(
-      () => forge.writeNote(body),
-      async () => Boolean(await find()),
-      signal,
-    );
+  if (note) return forge.writeNote(body, note.id);
+  const stored = async (): Promise<boolean> => Boolean(await find());
+  await writeOnce(() => forge.writeNote(body), stored, signal);
 }
 
 /** Posts what is new inline, then writes the one summary. Running it again repeats nothing. */
@@ -86,17 +111,16 @@ export async function publish(result: PrintedResult, forge: Forge, service: Serv
   const findingsOf = (some: Thread[]): PrintedResult['comments'] => some.flatMap(({ findings }) => findings);
   const earlier = result.comments.length - rest.length - findingsOf(threads).length;
   const errors: ServiceError[] = [];
+  const delivery: Delivery = { forge, service, posted: new Set(), refusals: 0 };
   for (const batch of chunks(threads, forge.batchSize)) {
-    // A server error can be about one comment. Any other would meet the next batch too.
-    const hopeless = errors.length >= FAILED_BATCHES || !errors.every(isUncertain);
-    try {
-      rest.push(...findingsOf(hopeless ? batch : await postBatch(forge, batch, service)));
-    } catch (error) {
+    await postBatch(batch, delivery).catch((error) => {
       if (!(error instanceof ServiceError)) throw error;
       errors.push(error);
-      rest.push(...findingsOf(batch));
-    }
+    });
+    // A server error can be about one comment. Any other would meet the next batch too.
+    if (errors.length >= FAILED_BATCHES || !errors.every(isUncertain)) break;
   }
+  rest.push(...findingsOf(threads.filter((thread) => !delivery.posted.has(thread))));
   await writeSummary(forge, summaryBody(result, rest, forge.unreviewedHead), service.signal);
   return { inline: result.comments.length - earlier - rest.length, earlier, inSummary: rest.length, error: errors[0] };
 }

@@ -33,6 +33,10 @@ export class ServiceError extends Error {
   }
 }
 
+export function hasStatus(error: unknown, ...statuses: number[]): error is ServiceError {
+  return error instanceof ServiceError && statuses.includes(error.status);
+}
+
 /** After such an error the service may or may not have stored what was sent. */
 export function isUncertain(error: unknown): boolean {
   return error instanceof ServiceError && (error.status === 0 || error.status >= 500);

@@ -7,6 +7,8 @@ import { apiKeySchema, baseUrlSchema } from '../../../models/settings.ts';
 
 type Variables = NodeJS.ProcessEnv;
 
+const GITHUB_SERVER = 'https://github.com';
+
 export interface TargetFlags {
   pr?: string;
   project?: string;
@@ -50,7 +52,10 @@ async function githubNumber({ GITHUB_EVENT_PATH: path, GITHUB_REF: ref = '' }: V
 }
 
 export async function githubTarget(flags: TargetFlags, variables: Variables): Promise<Target> {
-  const apiUrl = flags.apiUrl || variables.GITHUB_API_URL || 'https://api.github.com';
+  // The token of a self-hosted server must not go to the public one.
+  const server = (variables.GITHUB_SERVER_URL || GITHUB_SERVER).replace(/\/+$/, '');
+  const usual = server === GITHUB_SERVER ? 'https://api.github.com' : `${server}/api/v3`;
+  const apiUrl = flags.apiUrl || variables.GITHUB_API_URL || usual;
   const number = flags.pr ?? (await githubNumber(variables));
   return checked(
     { apiUrl, project: flags.project ?? variables.GITHUB_REPOSITORY, number },
@@ -88,7 +93,7 @@ export async function linksIn(variables: Variables): Promise<Links> {
     CI_MERGE_REQUEST_IID: iid,
   } = variables;
   if (repository) {
-    const home = `${variables.GITHUB_SERVER_URL || 'https://github.com'}/${repository}`;
+    const home = `${variables.GITHUB_SERVER_URL || GITHUB_SERVER}/${repository}`;
     const number = await githubNumber(variables);
     return { page: number ? `${home}/pull/${number}` : run && `${home}/actions/runs/${run}`, blobs: `${home}/blob` };
   }

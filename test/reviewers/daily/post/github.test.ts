@@ -66,13 +66,27 @@ test("another account's copy of our markers hides nothing and is not overwritten
   expect([hub.inline.length, hub.notes.length]).toEqual([2, 2]);
 });
 
-test('one refused comment leaves one review with the other ten', async () => {
+test.each([
+  [11, [6], [10]],
+  [6, [2, 5], [2, 2]],
+  [6, [1, 2], [1, 3]],
+  [3, [1, 2, 3], []],
+])('of %i comments, those but the refused %j go inline in few reviews', async (count, refused, reviews) => {
   const hub = await github(
-    (request) => isReview(request) && request.body.comments.some((c) => c.line === 6) && UNRESOLVED,
+    (request) => isReview(request) && request.body.comments.some(({ line }) => refused.includes(line)) && UNRESOLVED,
   );
-  expect((await post('github', resultOf(findings(11)), hub.env)).code).toBe(0);
-  expect(hub.reviews.map(({ comments }) => comments.length)).toEqual([10]);
-  expect(hub.notes[0].body).toMatch(/Inline: 10\. Below: 1\..*Problem at 6/s);
+  expect((await post('github', resultOf(findings(count)), hub.env)).code).toBe(0);
+  expect(hub.reviews.map(({ comments }) => comments.length)).toEqual(reviews);
+  expect(hub.notes[0].body.match(/(?<=Problem at )\d+/g).map(Number)).toEqual(refused);
+});
+
+test('a server that will not name the account still gets no copies, at the address that its name implies', async () => {
+  const hub = await github(({ route }) => route.endsWith('/user') && [404, {}]);
+  const env = { ...hub.env, GITHUB_API_URL: '', GITHUB_SERVER_URL: hub.origin };
+  await post('github', resultOf([finding('a.go', 2)]), env);
+  for (const comment of [...hub.inline, ...hub.notes]) comment.user = { login: 'me', type: 'User' };
+  await post('github', resultOf([finding('a.go', 2)]), env);
+  expect([hub.inline.length, hub.notes.length]).toEqual([1, 1]);
 });
 
 test('a 422 that is not about a line is not hunted down, and the summary has the findings', async () => {
