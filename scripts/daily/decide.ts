@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { EXIT, UsageError } from '../../common/errors.ts';
 import type { Decision } from '../../reviewers/daily/decisions/file.ts';
-import { decide } from '../../reviewers/daily/decisions/match.ts';
-import { updateDecisions } from '../../reviewers/daily/decisions/store.ts';
+import { recordVerdict } from '../../reviewers/daily/decisions/store.ts';
 import { inert } from '../../reviewers/daily/formats/terminal.ts';
 import { placeOf } from '../../reviewers/daily/formats/words.ts';
 import { readResult } from '../../reviewers/daily/printed.ts';
@@ -10,7 +9,6 @@ import type { Comment } from '../../reviewers/finding.ts';
 import { listSessions } from '../../reviewers/session/list.ts';
 import { locate } from '../../reviewers/task/location.ts';
 import { DECISIONS_FILE } from '../../reviewers/task/policy.ts';
-import { maskSecrets } from '../../reviewers/task/secrets.ts';
 import { log, print } from './streams.ts';
 
 interface DecideOptions {
@@ -24,7 +22,7 @@ export const dismiss = (options: DecideOptions, ids: string[]): Promise<number> 
 
 /** An id means the finding in the latest review that has it. If one id is unknown, nothing is recorded. */
 async function record(decision: Decision['decision'], options: DecideOptions, ids: string[]): Promise<number> {
-  const reason = maskSecrets(options.reason ?? '').trim() || undefined;
+  const reason = options.reason?.trim() || undefined;
   if (decision === 'dismissed' && !reason) throw new UsageError('--reason is empty. Say why, for your team.');
   const { root } = await locate(options.repo ?? '.');
   const reviews: Comment[][] = options.input
@@ -38,9 +36,7 @@ async function record(decision: Decision['decision'], options: DecideOptions, id
     const where = options.input ?? `your reviews of ${root}. For one from CI, pass its JSON result with --input`;
     throw new UsageError(`There is no finding "${id}" in ${where}.`);
   });
-  await updateDecisions(root, (decisions) =>
-    found.reduce((sofar, { comment, all }) => decide(sofar, comment, all, { decision, reason }), decisions),
-  );
+  await recordVerdict(root, found, { decision, reason });
   for (const { comment } of found) await print(inert(`${comment.id} at ${placeOf(comment)} is ${decision}.\n`));
   log(`Commit ${join(root, DECISIONS_FILE)} to share this with your team.`);
   return EXIT.ok;

@@ -2,9 +2,8 @@ import { openSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { ReadStream } from 'node:tty';
 import { messageOf, UsageError } from '../../common/errors.ts';
-import type { Decision } from '../../reviewers/daily/decisions/file.ts';
-import { decide } from '../../reviewers/daily/decisions/match.ts';
-import { updateDecisions } from '../../reviewers/daily/decisions/store.ts';
+import type { Verdict } from '../../reviewers/daily/decisions/file.ts';
+import { recordVerdict } from '../../reviewers/daily/decisions/store.ts';
 import { painter } from '../../reviewers/daily/formats/terminal.ts';
 import { findingText } from '../../reviewers/daily/formats/text.ts';
 import { type PrintedResult, withoutComments } from '../../reviewers/daily/printed.ts';
@@ -13,7 +12,6 @@ import { log } from './streams.ts';
 
 /** Resolves to undefined once the input has ended. */
 type Ask = (question: string) => Promise<string | undefined>;
-type Verdict = Pick<Decision, 'decision' | 'reason'> | 'reject' | 'quit';
 
 /** The keyboard, which is not stdin when a patch was piped in. */
 function keyboard(): ReadStream {
@@ -26,7 +24,7 @@ export function requireTerminal(): void {
   throw new UsageError('--human-first needs a terminal. In a script, use "review accept" and "review dismiss".');
 }
 
-async function askAbout(ask: Ask): Promise<Verdict> {
+async function askAbout(ask: Ask): Promise<Verdict | 'reject' | 'quit'> {
   for (;;) {
     const answer = (await ask('Is it right? [y]es, [n]o, [d]ismiss for good, [q]uit: '))?.toLowerCase() ?? 'q';
     if (/^y(es)?$/.test(answer)) return { decision: 'accepted' };
@@ -64,7 +62,7 @@ export async function confirmFindings(
     if (verdict === 'quit') break;
     if (verdict === 'reject' || verdict.decision === 'dismissed') rejected.add(comment.id);
     if (verdict === 'reject') continue;
-    await updateDecisions(root, (decisions) => decide(decisions, comment, all, verdict)).catch((error) =>
+    await recordVerdict(root, [{ comment, all }], verdict).catch((error) =>
       log(`warning: that was not recorded. ${messageOf(error)}`),
     );
   }

@@ -2,8 +2,7 @@ import { exitCodeOf, Interrupted, messageOf } from '../../common/errors.ts';
 import { userFolders } from '../../common/folders.ts';
 import { interruption } from '../../common/signals.ts';
 import { plural } from '../../common/text.ts';
-import { applyDecisions } from '../../reviewers/daily/decisions/match.ts';
-import { decisionsFor } from '../../reviewers/daily/decisions/store.ts';
+import { dismissalsFor } from '../../reviewers/daily/decisions/store.ts';
 import { withSurroundings } from '../../reviewers/daily/decisions/surroundings.ts';
 import { markFixable } from '../../reviewers/daily/fix/patch.ts';
 import { applyGate, exitCodeFor } from '../../reviewers/daily/gate.ts';
@@ -89,7 +88,7 @@ async function examine(plan: Plan, opened: OpenedTask, signal: AbortSignal): Pro
   const { options, resumes } = plan;
   const { task, policy, root } = opened;
   const inCi = CI_VARIABLES.some((name) => !/^(0|false|)$/i.test(process.env[name] ?? ''));
-  const decisions = await decisionsFor(task.snapshot, root, !inCi || options.trustDecisions === true);
+  const withoutDismissed = await dismissalsFor(task, root, !inCi || options.trustDecisions === true);
   const reviewer = await reviewerFor(plan, opened);
   const resumed = resumes === undefined ? undefined : resumeFrom(resumes, reviewer, task);
   signal.throwIfAborted();
@@ -102,7 +101,7 @@ async function examine(plan: Plan, opened: OpenedTask, signal: AbortSignal): Pro
     invocation,
     resumed,
   });
-  let result = await markFixable(applyDecisions(found, decisions), task.snapshot);
+  let result = await markFixable(await withoutDismissed(found), task.snapshot);
   if (options.humanFirst && !signal.aborted) result = await confirmFindings(result, found.comments, root, signal);
   return applyGate(result, options.failOn ?? policy.min_severity);
 }

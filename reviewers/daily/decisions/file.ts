@@ -7,7 +7,7 @@ import { DECISIONS_FILE } from '../../task/policy.ts';
 
 const VERSION = 1;
 
-const { id, path, rule, severity, content, surroundings } = commentSchema.shape;
+const { id, path, side, rule, severity, content, surroundings } = commentSchema.shape;
 
 const decisionSchema = z.strictObject({
   id,
@@ -15,14 +15,18 @@ const decisionSchema = z.strictObject({
   reason: z.string().optional(),
   date: z.iso.date(),
   path,
+  side: side.default('right'),
   rule,
   severity,
   content,
   surroundings,
+  /** Ties a dismissal to the secret that its finding masks. */
+  seal: z.hash('sha256').optional(),
   /** What the other findings on the very same code said, to tell this one from them. */
   twins: z.array(z.strictObject({ severity, content })).optional(),
 });
 export type Decision = z.infer<typeof decisionSchema>;
+export type Verdict = Pick<Decision, 'decision' | 'reason'>;
 
 const fileSchema = z.strictObject({ schema_version: z.literal(VERSION), decisions: z.array(decisionSchema) });
 

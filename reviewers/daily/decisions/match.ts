@@ -4,9 +4,9 @@ import { groupBy } from '../../../common/collections.ts';
 import { atLeast, type Comment } from '../../finding.ts';
 import { wordOverlap } from '../../project/stages/likeness.ts';
 import { type PrintedResult, withoutComments } from '../printed.ts';
-import type { Decision } from './file.ts';
+import type { Decision, Verdict } from './file.ts';
 
-type Placed = Pick<Comment, 'id' | 'surroundings'>;
+type Placed = Pick<Comment, 'id' | 'side' | 'surroundings'>;
 type Said = Pick<Comment, 'severity' | 'content'>;
 
 /** Enough to decide between two rewordings, and too little to outweigh the same words. */
@@ -17,9 +17,9 @@ function withoutOrdinal(id: string): string {
 }
 
 /** Code that occurs once in its file is the same wherever it has moved. A copy is known by its neighbours. */
-function sameCode({ id: a, surroundings: here }: Placed, { id: b, surroundings: there }: Placed): boolean {
-  if (withoutOrdinal(a) !== withoutOrdinal(b)) return false;
-  return here?.hash === there?.hash || [here, there].every((place) => (place?.copies ?? 1) === 1);
+function sameCode(a: Placed, b: Placed): boolean {
+  if (withoutOrdinal(a.id) !== withoutOrdinal(b.id) || a.side !== b.side) return false;
+  return a.surroundings?.hash === b.surroundings?.hash || [a, b].every((one) => (one.surroundings?.copies ?? 1) === 1);
 }
 
 function likeness(a: Said, b: Said): number {
@@ -48,11 +48,17 @@ export function pairUp(comments: Comment[], decisions: Decision[]): Map<Comment,
   return pairs;
 }
 
-/** Moves dismissed findings out of `comments`. One that is more severe than when it was dismissed stays. */
-export function applyDecisions(result: PrintedResult, decisions: Decision[]): PrintedResult {
-  const dismissed = [...pairUp(result.comments, decisions)]
-    .filter(([comment, { decision, severity }]) => decision === 'dismissed' && atLeast(severity, comment.severity))
-    .map(([{ id, path }, { reason = '' }]) => ({ id, path, reason }));
+/** Moves dismissed findings out of `comments`. One that has become more severe stays, as does one that fails `holds`. */
+export async function applyDecisions(
+  result: PrintedResult,
+  decisions: Decision[],
+  holds: (comment: Comment, decision: Decision) => Promise<boolean>,
+): Promise<PrintedResult> {
+  const dismissed: PrintedResult['dismissed'] = [];
+  for (const [comment, made] of pairUp(result.comments, decisions)) {
+    if (made.decision !== 'dismissed' || !atLeast(made.severity, comment.severity)) continue;
+    if (await holds(comment, made)) dismissed.push({ id: comment.id, path: comment.path, reason: made.reason ?? '' });
+  }
   return { ...withoutComments(result, new Set(dismissed.map(({ id }) => id)), 'dismissed'), dismissed };
 }
 
@@ -61,9 +67,9 @@ export function decide(
   decisions: Decision[],
   comment: Comment,
   all: Comment[],
-  verdict: Pick<Decision, 'decision' | 'reason'>,
+  verdict: Verdict & Pick<Decision, 'seal'>,
 ): Decision[] {
-  const { id, path, rule, severity, content, surroundings } = comment;
+  const { id, path, side, rule, severity, content, surroundings } = comment;
   const twins = all
     .filter((other) => other.id !== id && sameCode(other, comment))
     .map((other) => ({ severity: other.severity, content: other.content }));
@@ -71,6 +77,6 @@ export function decide(
   const date = new Date().toISOString().slice(0, 10);
   return [
     ...decisions.filter((decision) => decision !== earlier),
-    { id, ...verdict, date, path, rule, severity, content, surroundings, ...(twins.length > 0 && { twins }) },
+    { id, ...verdict, date, path, side, rule, severity, content, surroundings, ...(twins.length > 0 && { twins }) },
   ];
 }

@@ -1,8 +1,7 @@
 import { digest } from '../../../common/identity.ts';
-import { linesOf } from '../../../common/text.ts';
 import { type Comment, isPlaced } from '../../finding.ts';
+import { linesOn } from '../../lines.ts';
 import type { Reviewer, ReviewTask } from '../../reviewer.ts';
-import { diffLines } from '../../task/hunks.ts';
 
 const RADIUS = 3;
 
@@ -10,15 +9,8 @@ const RADIUS = 3;
 type Code = { number: number; text: string }[];
 
 async function codeOf(task: ReviewTask, { path, side }: Comment): Promise<Code> {
-  const text = await task.snapshot.read(path, side).catch(() => undefined);
-  const lines =
-    text === undefined
-      ? (task.files.find((file) => file.path === path)?.hunks ?? [])
-          .flatMap(diffLines)
-          .filter(({ mark }) => mark !== (side === 'left' ? '+' : '-'))
-          .map((line) => ({ number: side === 'left' ? line.oldLine : line.newLine, text: line.text }))
-      : linesOf(text).map((line, index) => ({ number: index + 1, text: line }));
-  return lines.map((line) => ({ ...line, text: line.text.replace(/\s+/g, ' ').trim() })).filter((line) => line.text);
+  const lines = [...(await linesOn(task, path, side))];
+  return lines.map(([number, text]) => ({ number, text: text.replace(/\s+/g, ' ').trim() })).filter(({ text }) => text);
 }
 
 function surroundingsOf(code: Code, comment: Comment): Comment['surroundings'] {

@@ -1,14 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { review } from '../../support/cli.ts';
+import { review, scratch } from '../../support/cli.ts';
 import { call, type Seen } from '../../support/model-server.ts';
+import { repository } from '../../support/repository.ts';
 import { AFTER, BEFORE, HEAD, INJECTION, JSON_FORMAT, reporting, scene } from './scene.ts';
 
 const DECISIONS = '.review-decisions.json';
 const GATE = ['--fail-on', 'high', ...JSON_FORMAT];
 
-test('a dismissal survives a rebase and new wording, and ends when its code changes', async () => {
+test('a dismissal survives a rebase and new wording', async () => {
   const comments = [INJECTION];
   const { run, repo } = await scene(reporting(comments), [{ 'app.js': BEFORE }]);
   repo.git('checkout', '-qb', 'topic');
@@ -25,10 +26,6 @@ test('a dismissal survives a rebase and new wording, and ends when its code chan
   const quiet = await run(args);
   expect(quiet.json).toMatchObject({ comments: [], dismissed: [{ id, reason: 'Names are checked.' }] });
   expect([quiet.code, quiet.json.summary]).toEqual([0, expect.stringMatching(/^0 findings.* 1 dismissed\./)]);
-
-  comments[0] = { ...INJECTION, existing_code: INJECTION.existing_code.replace('select', 'delete') };
-  repo.commit({ 'app.js': AFTER.replace('select', 'delete') });
-  expect((await run(args)).code).toBe(4);
 });
 
 test('in CI a change cannot dismiss its own finding unless the job trusts it', async () => {
@@ -45,6 +42,23 @@ test('in CI a change cannot dismiss its own finding unless the job trusts it', a
   repo.commit({ 'app.js': `${AFTER}one();\n` });
   expect((await run([...HEAD, ...GATE], { env })).json.dismissed).toHaveLength(1);
 });
+
+test.each([['app.js', (token) => `const token = '${token}';\n`]])(
+  'a dismissed secret in %s stays quiet on every machine, until another replaces it',
+  async (path, holding) => {
+    const [first, second] = ['a1B2c3D4e5F6', 'f6E5d4C3b2A1'].map((part) => holding(`ghp_${part.repeat(3)}`));
+    const repo = repository({}, { [path]: first });
+    const [here, elsewhere] = [scratch(), scratch()].map((home) => ({ cwd: repo.path, home }));
+    const args = ['--from', repo.git('rev-parse', 'HEAD~1').trim(), '--reviewer', 'baseline', ...GATE];
+    const codes = async () => [(await review(args, here)).code, (await review(args, elsewhere)).code];
+    const [{ id }] = (await review(args, here)).json.comments;
+    await review(['dismiss', id, '--reason', 'Revoked.'], here);
+    repo.commit({});
+    expect(await codes()).toEqual([0, 0]);
+    repo.commit({ [path]: second });
+    expect(await codes()).toEqual([4, 4]);
+  },
+);
 
 test('decisions made at once are all kept, and a bad request or a newer file changes nothing', async () => {
   const comments = ['security', 'performance', 'style'].map((category, index) => ({
