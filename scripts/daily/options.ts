@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES, type Severity } from '../../reviewers/finding.ts';
 import { addConfigOptions, type ConfigFlags } from '../config.ts';
 
-const FORMATS = ['text', 'json', 'diff', 'markdown', 'sarif', 'rdjson', 'github'] as const;
+export const FORMATS = ['text', 'json', 'diff', 'markdown', 'sarif', 'rdjson', 'github'] as const;
 export type Format = (typeof FORMATS)[number];
 
 /** No flag has a default here, so one that is given before a subcommand, or to a resumed review, can be told apart. */

@@ -31,9 +31,9 @@ const REPORTERS: Record<Format, (result: PrintedResult, paint: Paint, files: Tas
 };
 
 /** With `--fix` the patch takes the report's place and the report goes to stderr, unless both have a place given. */
-export async function openOutput(options: DailyOptions, input?: string): Promise<Output> {
+export async function openOutput(options: DailyOptions, ...patches: (string | undefined)[]): Promise<Output> {
   const { format = 'text', fix } = options;
-  const chosen = await openDestination(options.output, input);
+  const chosen = await openDestination(options, ...patches);
   const both = options.format !== undefined && chosen !== STDOUT;
   const reportTo = fix && !both ? STDERR : chosen;
   const readable = (format === 'text' || format === 'diff') && reportTo.stream !== undefined;

@@ -11,7 +11,7 @@ import { log } from './streams.ts';
 export async function preview(options: DailyOptions, patch?: string): Promise<number> {
   const { format = 'text' } = options;
   if (format !== 'text' && format !== 'json') throw new UsageError('--preview prints text or json only.');
-  const destination = await openDestination(options.output, patch);
+  const destination = await openDestination(options, patch);
   const request = { ...taskOptions(options, await configure(options)), ...(await readInput(options, patch)) };
   const { input, warnings, files: selected } = await previewTask(request);
   const files = selected.map(({ path, oldPath, change, verdict, reason, rules }) => ({

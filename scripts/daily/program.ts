@@ -11,7 +11,7 @@ import {
   addRunOptions,
   wholeNumber,
 } from './options.ts';
-import { log, printJson } from './streams.ts';
+import { log } from './streams.ts';
 
 const EXAMPLES = `
 Examples:
@@ -24,6 +24,13 @@ Examples:
 
 Exit codes: 0 complete, 1 failed, 2 bad arguments or configuration, 3 partial,
 4 a finding reached the gate, 130 interrupted.`;
+
+const CREDENTIALS = `
+Credentials come from variables, never from a flag:
+  github     GITHUB_TOKEN or GH_TOKEN
+  gitlab     GITLAB_TOKEN
+  feishu     FEISHU_WEBHOOK_URL, and FEISHU_WEBHOOK_SECRET to sign
+  dingtalk   DINGTALK_WEBHOOK_URL, and DINGTALK_WEBHOOK_SECRET to sign`;
 
 /** A command's work, given its flags and then its arguments. It resolves to the exit code. */
 type Handler = (options: never, ...positionals: never[]) => Promise<number>;
@@ -40,6 +47,7 @@ function createProgram(finish: (code: number) => void): Command {
     .argument('[patch]', 'a unified diff to review, or - for stdin')
     .enablePositionalOptions()
     .exitOverride()
+    .showHelpAfterError('Add --help for the flags.')
     // The value of an unknown flag may be a key.
     .configureOutput({ outputError: (text) => log(text.replace(/(unknown option '[^=']*)=[\s\S]*/, "$1'").trimEnd()) });
   runs(addRunOptions(addInputOptions(program)), async () =>
@@ -105,7 +113,8 @@ function createProgram(finish: (code: number) => void): Command {
       .option('--pr <number>', 'the pull or merge request (default: from the CI environment)')
       .option('--project <path>', 'its OWNER/NAME (default: from the CI environment)')
       .option('--api-url <url>', 'the API of a self-hosted server (default: from the CI environment)')
-      .option('--link <url>', 'the page that a chat digest links to (default: from the CI environment)'),
+      .option('--link <url>', 'the page that a chat digest links to (default: from the CI environment)')
+      .addHelpText('after', CREDENTIALS),
     async () => (await import('./post.ts')).post,
   );
 
@@ -123,20 +132,19 @@ function createProgram(finish: (code: number) => void): Command {
 
 export async function main(args: string[]): Promise<number> {
   let code: number = EXIT.ok;
+  const program = createProgram((result) => {
+    code = result;
+  });
   try {
-    await createProgram((result) => {
-      code = result;
-    }).parseAsync(args, { from: 'user' });
+    await program.parseAsync(args, { from: 'user' });
     return code;
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return EXIT.ok;
     const parsing = error instanceof CommanderError;
     if (!parsing) log(`error: ${messageOf(error)}`);
-    // The flags may not have parsed, and a program that asked for JSON still needs some.
-    if (/\0--format[\0=]json\0/.test(`\0${args.join('\0')}\0`)) {
-      const { notStarted } = await import('../../reviewers/daily/printed.ts');
-      await printJson(notStarted('failed', parsing ? 'bad arguments; see stderr' : messageOf(error))).catch(() => {});
-    }
+    const { reportRefusal } = await import('./refusal.ts');
+    const commands = program.commands.map((command) => command.name());
+    await reportRefusal(args, commands, parsing ? 'bad arguments; see stderr' : messageOf(error)).catch(() => {});
     return parsing ? EXIT.usage : exitCodeOf(error);
   }
 }

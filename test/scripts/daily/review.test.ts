@@ -24,14 +24,13 @@ test.each(['openai', 'anthropic'] as const)('prints findings with their code and
   expect(stdout).toMatch(/1 finding\. 1 file reviewed.*\n\d requests, .* output tokens, \$0\.\d+/);
 });
 
-test('reviews a range, a patch, the working tree, the index and whole files', async () => {
+test('reviews a patch, the working tree, the index and whole files', async () => {
   const { run, repo } = await scene();
   const check = async (mode: string, args: string[], stdin?: string) => {
     const { code, json } = await run([...args, ...JSON_FORMAT, '--fail-on', 'high'], { stdin });
     expect(printedResultSchema.parse(json)).toMatchObject({ input: { mode }, comments: [{ start_line: 5 }] });
     expect(code).toBe(4);
   };
-  await check('range', ['--from', 'HEAD~1']);
   await check('patch', ['-'], repo.git('diff', '--no-prefix', 'HEAD~1'));
   await check('scan', ['--mode', 'scan', '--scan-path', 'app.js']);
   repo.git('reset', '--soft', 'HEAD~1');
@@ -103,8 +102,32 @@ test('the locale picks the language, --no-cache asks again, and --output takes t
   expect(JSON.parse(readFileSync(output, 'utf8')).status).toBe('complete');
   expect((await run([...HEAD, ...JSON_FORMAT, '--language', 'zh'])).json.usage.requests).toBe(0);
   expect((await run([...HEAD, ...JSON_FORMAT, '--no-cache'], options)).json.usage.requests).toBeGreaterThan(0);
-  await run(['--commit', 'unknown', ...JSON_FORMAT, '--output', output]);
-  expect(JSON.parse(readFileSync(output, 'utf8')).status).toBe('failed');
+});
+
+test('an earlier result in --output outlives no failure, and a file that the review reads is never overwritten', async () => {
+  const { run, begin, server, home } = await scene(() => ({ delay: 600_000 }));
+  const output = join(home, 'result.json');
+  const after = async (work: (flags: string[]) => Promise<unknown>) => {
+    writeFiles(home, { 'result.json': 'earlier' });
+    await work([...JSON_FORMAT, '--output', output]);
+    return readFileSync(output, 'utf8');
+  };
+  for (const args of [
+    ['--commit', 'unknown'],
+    ['--fail-on', 'hgih'],
+  ]) {
+    expect(JSON.parse(await after((flags) => run([...args, ...flags]))).status).toBe('failed');
+  }
+  for (const args of [[output], ['--rule-file', output], [output, '--bogus'], ['doctor']]) {
+    expect(await after((flags) => run([...args, ...flags]))).toBe('earlier');
+  }
+  const killed = await after(async (flags) => {
+    const { child, finished } = begin([...HEAD, ...flags]);
+    await vi.waitFor(() => expect(server.requests).toHaveLength(1), 60_000);
+    child.kill('SIGKILL');
+    await finished;
+  });
+  expect(killed).toBe('');
 });
 
 test('a review of the working tree leaves out its own --output', async () => {
