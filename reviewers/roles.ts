@@ -12,6 +12,8 @@ export function defined<T extends object>(values: T | undefined): Partial<T> {
   return Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => value !== undefined)) as Partial<T>;
 }
 
+export const hostOf = (url: string | undefined): string | undefined => url && new URL(url).origin;
+
 /** The key that a spec gives, in place or through a variable, which must then be set. */
 export function keyOf(spec: { api_key?: string; api_key_env?: string }, variables: Variables): string | undefined {
   if (spec.api_key !== undefined || !spec.api_key_env) return spec.api_key;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { apiKeySchema, baseUrlSchema, type ModelSettings, roleSchema } from '../models/settings.ts';
-import { type ClaudeSettings, claudeSettingsSchema } from './claude/settings.ts';
+import { anchorClaude, type ClaudeSettings, claudeSettingsSchema } from './claude/settings.ts';
 import { type ProjectOptions, projectOptionsSchema } from './project/options.ts';
 
 type Overrides<Shape> = {
@@ -31,8 +31,7 @@ const modelSchema = z
   .describe("PROVIDER/NAME, a model's name at the reviewer's address, or role keys");
 export type ModelSpec = z.infer<typeof modelSchema>;
 
-/** A reviewer as plain data: an agent in the user's configuration, or a benchmark variant. */
-export const reviewerSpecSchema = z.discriminatedUnion(
+const typedSpecSchema = z.discriminatedUnion(
   'type',
   [
     z.strictObject({
@@ -51,8 +50,8 @@ export const reviewerSpecSchema = z.discriminatedUnion(
     z.strictObject({
       type: z.literal('command'),
       command: z
-        .union([text, z.array(z.string()).min(1)], 'must be a program, or a list of a program and its arguments')
-        .describe('a program, or a list of a program and its arguments; no shell reads it'),
+        .union([text, z.array(z.string()).min(1)], 'must be a program and its arguments, as a line or a list')
+        .describe('a program and its arguments, as a line or a list; no shell reads it'),
       cwd: text.optional().describe('folder to run it in; unset: the folder of this file'),
       timeout,
       max_concurrency,
@@ -68,7 +67,26 @@ export const reviewerSpecSchema = z.discriminatedUnion(
   ],
   { error: 'must be a mapping whose type is project, claude, baseline, command or http' },
 );
-export type ReviewerSpec = z.infer<typeof reviewerSpecSchema>;
+export type ReviewerSpec = z.infer<typeof typedSpecSchema>;
+
+const PROJECT_KEYS =
+  'model (PROVIDER/NAME, or a mapping with base_url, model and the other role keys), reflection and any review option';
+
+/** Fills in the type that a `command` or `url` implies, and answers an unknown key with those that the type takes. */
+function withType(given: unknown, context: z.RefinementCtx): unknown {
+  if (!(given instanceof Object) || Array.isArray(given)) return given;
+  const spec = { type: 'command' in given ? 'command' : 'url' in given ? 'http' : 'project', ...given };
+  const shape = typedSpecSchema.options.find((option) => option.shape.type.safeParse(spec.type).success)?.shape;
+  const unknown = shape && Object.keys(spec).find((key) => !Object.hasOwn(shape, key));
+  if (unknown) {
+    const takes = spec.type === 'project' ? PROJECT_KEYS : Object.keys(shape).join(', ');
+    context.addIssue(`unknown key "${unknown}"; the type ${spec.type} takes ${takes}`);
+  }
+  return spec;
+}
+
+/** A reviewer as plain data: an agent in the user's configuration, or a benchmark variant. */
+export const reviewerSpecSchema = z.preprocess(withType, typedSpecSchema);
 export type SpecOf<Type extends ReviewerSpec['type']> = Extract<ReviewerSpec, { type: Type }>;
 
 /** What this machine's configuration gives a spec to build on. */
@@ -89,8 +107,5 @@ export interface ReviewerEnvironment {
 export function anchorSpec(spec: ReviewerSpec, folder: string): ReviewerSpec {
   if (spec.type === 'project' && spec.prompts) return { ...spec, prompts: resolve(folder, spec.prompts) };
   if (spec.type === 'command') return { ...spec, cwd: resolve(folder, spec.cwd ?? '.') };
-  if (spec.type === 'claude' && spec.command && /[\\/]/.test(spec.command)) {
-    return { ...spec, command: resolve(folder, spec.command) };
-  }
-  return spec;
+  return spec.type === 'claude' ? anchorClaude(spec, folder) : spec;
 }

@@ -4,11 +4,11 @@ import { readData, validate } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
 import { userFolders } from '../common/folders.ts';
 import { type ModelSettings, roleSchema } from '../models/settings.ts';
-import { type ClaudeSettings, claudeSettingsSchema } from '../reviewers/claude/settings.ts';
+import { anchorClaude, claudeSettingsSchema } from '../reviewers/claude/settings.ts';
 import { type ProjectOptions, projectOptionsSchema } from '../reviewers/project/options.ts';
 import { anchorSpec, type ReviewerEnvironment, type ReviewerSpec } from '../reviewers/spec.ts';
 import { type Policy, policySchema } from '../reviewers/task/policy.ts';
-import { type Roles, resolveRoles } from './config/roles.ts';
+import { mergeRoles, type Roles } from './config/roles.ts';
 import { configSchema, type Source } from './config/schema.ts';
 import { fromFlags, fromVariables, strayVariables } from './config/settings.ts';
 
@@ -48,7 +48,7 @@ export async function loadConfig(flags: ConfigFlags, variables: NodeJS.ProcessEn
   const policy = { rules: [], ...pick<Policy>(file, policySchema.shape) };
   return {
     file: path && resolve(path),
-    ...resolveRoles(sources, variables, (message) => warnings.push(message)),
+    ...mergeRoles(sources, variables, (message) => warnings.push(message)),
     language: sources.findLast((source) => source.language)?.language,
     agents: file.agents ?? {},
     options: { ...pick<ProjectOptions>(file, projectOptionsSchema.shape), ...overrides },
@@ -100,9 +100,4 @@ function anchor(source: Source, folder: string): Source {
     claude: anchorClaude(source.claude ?? {}, folder),
     agents: Object.fromEntries(agents),
   };
-}
-
-function anchorClaude(settings: ClaudeSettings, folder: string): ClaudeSettings {
-  const { type: _, ...anchored } = anchorSpec({ type: 'claude', ...settings }, folder);
-  return Object.fromEntries(Object.entries(anchored).filter(([, value]) => value !== undefined));
 }

@@ -1,6 +1,6 @@
 import { messageOf, UsageError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
-import { locate } from '../external/locate.ts';
+import { findProgram } from '../external/find-program.ts';
 import { inTemporaryFolder, runProgram } from '../external/subprocess.ts';
 import type { ReviewerEnvironment, SpecOf } from '../spec.ts';
 import { offersEndpoint, resolveEndpoint, settingsOf } from './connection.ts';
@@ -24,7 +24,7 @@ export async function findCli(spec: SpecOf<'claude'>, environment: ReviewerEnvir
   const { variables } = environment;
   const { own, role } = settingsOf(spec, environment);
   const name = own.command ?? 'claude';
-  const command = locate(name, variables.PATH) ?? name;
+  const command = findProgram(name, variables.PATH) ?? name;
   // Without a login, `review` goes on as a benchmark does, with the reviewer's model and key.
   const useLogin =
     environment.daily &&

@@ -1,7 +1,7 @@
 import { UsageError } from '../../common/errors.ts';
 import { anthropicAddress, apiRoot } from '../../models/presets.ts';
 import { type ModelSettings, roleSchema } from '../../models/settings.ts';
-import { defined, keyOf, layRole, namesPreset } from '../roles.ts';
+import { defined, hostOf, keyOf, layRole, namesPreset } from '../roles.ts';
 import type { ReviewerEnvironment, SpecOf } from '../spec.ts';
 import type { ClaudeSettings } from './settings.ts';
 
@@ -10,8 +10,6 @@ type Role = Partial<ModelSettings>;
 /** The CLI refuses to start without a key, also for a local server that needs none. */
 const NO_KEY = 'none';
 const WAY_ON = 'or use --reviewer project';
-
-const hostOf = (url: string | undefined): string | undefined => url && new URL(url).origin;
 
 /** Claude Code's own settings, and the role that fills their gaps: the reviewer, or the preset that a spec names. */
 export function settingsOf(

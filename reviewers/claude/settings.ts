@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import * as z from 'zod';
 import { apiKeySchema, baseUrlSchema, roleSchema } from '../../models/settings.ts';
 
@@ -13,3 +14,9 @@ export const claudeSettingsSchema = z.strictObject({
   output_price,
 });
 export type ClaudeSettings = z.infer<typeof claudeSettingsSchema>;
+
+/** A command that is a path starts from `folder`. A bare name is left for PATH. */
+export function anchorClaude<Settings extends ClaudeSettings>(settings: Settings, folder: string): Settings {
+  const { command = '' } = settings;
+  return /[\\/]/.test(command) ? { ...settings, command: resolve(folder, command) } : settings;
+}

@@ -4,27 +4,24 @@ import { UsageError } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { LIMITS } from '../../common/limits.ts';
 import type { ReviewerEnvironment, SpecOf } from '../spec.ts';
-import { locate } from './locate.ts';
+import { findProgram } from './find-program.ts';
 import { runProgram } from './subprocess.ts';
 import type { Transport } from './transport.ts';
 
 const OUR_KEY = /^CODE_REVIEW_.*_KEY$/;
-const SECRET_NAME = /KEY|TOKEN|SECRET|PASSWORD/i;
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASSWORD|WEBHOOK/i;
 const SCRIPT = /\.([cm]?[jt]s|py|rb|pl|php|sh|jar)$/;
 
 /** A program that gets one request on stdin. It has the user's environment, but not the keys of our own models. */
 export function commandTransport(spec: SpecOf<'command'>, variables: ReviewerEnvironment['variables']): Transport {
-  const [name = '', ...args] = [spec.command].flat();
   const cwd = spec.cwd ?? '.';
-  const command = locate(name, variables.PATH, cwd);
+  const [name = '', ...args] = Array.isArray(spec.command) ? spec.command : wordsOf(spec.command, cwd);
+  const command = findProgram(name, variables.PATH, cwd);
   const entries = Object.entries(variables);
   const env = Object.fromEntries(entries.filter(([key]) => !OUR_KEY.test(key)));
   const found = (): string => {
     if (command) return command;
-    const hint = name.includes(' ') ? ' Write a program with arguments as a list.' : '';
-    throw new UsageError(
-      `The program ${basename(name.split(' ')[0] as string)} was not found or is not executable.${hint}`,
-    );
+    throw new UsageError(`The program ${basename(name.split(' ')[0] as string)} was not found or is not executable.`);
   };
   return {
     // A hash, because an argument may be a token.
@@ -44,6 +41,16 @@ export function commandTransport(spec: SpecOf<'command'>, variables: ReviewerEnv
         throw new Error(`it ended with ${exit.code}. ${exit.stderr.trim().split('\n').slice(-5).join('\n')}`.trim());
     },
   };
+}
+
+/** A line is split at spaces outside quotes, unless all of it is the path of a program. Nothing in it is expanded. */
+function wordsOf(line: string, cwd: string): string[] {
+  if (findProgram(line, '', cwd)) return [line];
+  const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  if (words.some((word) => /^(\d?[|&;<>]|\$)/.test(word))) {
+    throw new UsageError("No shell reads an agent's command. For pipes or variables, write it as [sh, -c, LINE].");
+  }
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, '$1$2'));
 }
 
 /** A word of the command as every machine sees it: a script by its content, and any other path by its name. */

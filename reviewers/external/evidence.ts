@@ -25,9 +25,9 @@ export async function checkEvidence(
     return { ...said, ...place, dropped_by: 'evidence', drop_reason: 'its evidence is not in the diff' };
   }
   const existing_code = textOf(match);
-  // A replacement for a loose quote would overwrite code that the agent did not mean.
+  // A replacement for a loose quote would overwrite code that the agent did not mean. An empty one is an unset field.
   const exact = issue.evidence.replaceAll('\r\n', '\n').replace(/\n$/, '') === existing_code;
-  const fix = exact && issue.suggestion_code !== undefined && { suggestion_code: maskSecrets(issue.suggestion_code) };
+  const fix = exact && issue.suggestion_code && { suggestion_code: issue.suggestion_code };
   return { ...said, side: match.page.side, start_line: match.start, end_line: match.end, existing_code, ...fix };
 }
 

@@ -51,6 +51,7 @@ export async function exchange(agent: Agent, question: Question, control: Review
       ...issue,
       message: hide(issue.message),
       suggestion: hide(issue.suggestion),
+      suggestion_code: issue.suggestion_code && hide(issue.suggestion_code),
     }));
     return { ...reply, issues, summary: hide(reply.summary) };
   } catch (cause) {

@@ -1,6 +1,7 @@
 import { resolvePreset } from '../../models/presets.ts';
 import type { ModelSettings } from '../../models/settings.ts';
 import type { ClaudeSettings } from '../../reviewers/claude/settings.ts';
+import { hostOf, layRole } from '../../reviewers/roles.ts';
 import type { Source } from './schema.ts';
 
 type Settings = Partial<ModelSettings>;
@@ -14,8 +15,6 @@ export interface Roles {
 }
 
 const PRICES = ['input_price', 'cached_input_price', 'output_price'] as const;
-
-const hostOf = (url: string | undefined): string | undefined => url && new URL(url).origin;
 
 /** What is in effect at each layer: its own value, else the nearest beneath it, else the first above it. */
 function inEffect(values: (string | undefined)[]): (string | undefined)[] {
@@ -71,16 +70,8 @@ function reviewerLayers(source: Source, variables: NodeJS.ProcessEnv): [Settings
   return [{ ...settings, ...(key && { api_key: key }) }, source.reviewer ?? {}];
 }
 
-function reflectionOver(reviewer: Settings, own: Settings): Settings {
-  const base = { ...reviewer };
-  const address = (url?: string): string | undefined => url?.replace(/\/+$/, '');
-  if (own.base_url && address(own.base_url) !== address(reviewer.base_url)) delete base.api_key;
-  if (own.model && own.model !== reviewer.model) for (const price of PRICES) delete base[price];
-  return { ...base, ...own };
-}
-
 /** Joins the sources, lowest precedence first. A role may come out incomplete: only its user can object to that. */
-export function resolveRoles(sources: Source[], variables: NodeJS.ProcessEnv, warn: (message: string) => void): Roles {
+export function mergeRoles(sources: Source[], variables: NodeJS.ProcessEnv, warn: (message: string) => void): Roles {
   const layersOf = (name: keyof Roles): Settings[] => sources.map((source) => source[name] ?? {});
   const layers = sources.flatMap((source) => reviewerLayers(source, variables));
   const reviewerAt = sources.map((_, index): Settings => Object.assign({}, ...layers.slice(0, 2 * index + 2)));
@@ -95,7 +86,7 @@ export function resolveRoles(sources: Source[], variables: NodeJS.ProcessEnv, wa
   const reflection = merge('reflection', layersOf('reflection'), warn, reviewerAt);
   return {
     reviewer,
-    reflection: Object.keys(reflection).length > 0 ? reflectionOver(reviewer, reflection) : undefined,
+    reflection: Object.keys(reflection).length > 0 ? layRole(reflection, reviewer, variables) : undefined,
     judge: { temperature: 0, ...merge('judge', layersOf('judge'), warn) },
     claude: merge('claude', layersOf('claude'), warn),
   };

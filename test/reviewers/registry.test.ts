@@ -43,9 +43,20 @@ test('a spec overrides only what it sets', async () => {
 });
 
 test('a wrong spec is refused by key, never by value', () => {
-  expect(() => parse({ type: 'http', url: 'http://127.0.0.1:1', token: 'x' })).toThrow('unknown key "token"');
+  expect(() => parse({ type: 'http', url: 'http://127.0.0.1:1', token: 'x' })).toThrow(
+    'unknown key "token"; the type http takes type, url',
+  );
+  expect(() => parse({ base_url: 'http://127.0.0.1:1' })).toThrow('a mapping with base_url');
   expect(() => parse({ type: 'http', url: 'http://a:b@127.0.0.1:1' })).toThrow('must not hold a user name');
   expect(() => parse({ type: 'robot' })).toThrow('project, claude, baseline, command or http');
+});
+
+test('an agent needs no type, and its command may be one line', async () => {
+  expect(parse({ url: 'http://127.0.0.1:1' }).type).toBe('http');
+  expect(await identityOf(parse({ command: `node "my agent.js" --name='a b'` }))).toEqual(
+    await identityOf(parse({ type: 'command', command: ['node', 'my agent.js', '--name=a b'] })),
+  );
+  await expect(identityOf(parse({ command: 'node a.js | tee log' }))).rejects.toThrow('[sh, -c, LINE]');
 });
 
 test('an identity holds no key, and follows a script but not its folder', async () => {

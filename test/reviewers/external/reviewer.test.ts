@@ -28,6 +28,7 @@ test('a service gets the rule, the commit message and whole functions, and its i
       suggestion_code: '    charge(check(amount))',
     }),
     issue({ message: 'The check is gone.', evidence: '-    check(amount)\n     step_0()', suggestion_code: 'x' }),
+    issue({ message: 'Slow.', evidence: '    step_9()', line_number: 25, suggestion_code: '' }),
     issue({ message: 'Invented.', evidence: 'refund(amount)' }),
     issue({ message: 'Not sent.', evidence: 'far_away()' }),
     issue({ message: 'Elsewhere.', file: 'other.py' }),
@@ -50,6 +51,7 @@ test('a service gets the rule, the commit message and whole functions, and its i
   ).toEqual([
     ['right', 15, 'money', 'The amount is not checked.\n\nCheck it first.', '    charge(check(amount))'],
     ['left', 15, 'money', 'The check is gone.', undefined],
+    ['right', 25, 'money', 'Slow.', undefined],
   ]);
   expect(run.json).toMatchObject({
     status: 'complete',

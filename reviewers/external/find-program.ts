@@ -2,7 +2,7 @@ import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, isAbsolute, resolve } from 'node:path';
 
 /** The full path of a program: one with a slash starts from `cwd`, and a bare name is looked up on PATH. */
-export function locate(program: string, path = '', cwd = '.'): string | undefined {
+export function findProgram(program: string, path = '', cwd = '.'): string | undefined {
   // A relative entry of PATH could lead into the reviewed repository.
   const folders = /[\\/]/.test(program) ? [cwd] : path.split(delimiter).filter(isAbsolute);
   const names = process.platform === 'win32' ? [`${program}.exe`, program] : [program];
