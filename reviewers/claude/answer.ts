@@ -1,8 +1,7 @@
 import { isAbsolute, posix, relative, sep } from 'node:path';
 import * as z from 'zod';
-import { linesOf } from '../../common/text.ts';
-import { CATEGORIES, type Finding, SEVERITIES, type Side } from '../finding.ts';
-import { diffLines } from '../task/hunks.ts';
+import { CATEGORIES, type Finding, SEVERITIES } from '../finding.ts';
+import { linesOn } from '../lines.ts';
 import type { ReviewTask, TaskFile } from '../task/task.ts';
 
 export const answerSchema = z.object({
@@ -36,8 +35,9 @@ export async function place(comment: Answered, task: ReviewTask, checkout: strin
     ...(file?.rules.some(({ name }) => name === rule) && { rule }),
   };
   const [first, last] = [Math.min(start_line, end_line), Math.max(start_line, end_line)];
-  const lines = file && first > 0 ? (await linesIn(file, finding.side, task)).slice(first - 1, last) : [];
-  if (lines.length === last - first + 1 && !lines.includes(undefined)) {
+  const known = file ? await linesOn(task, file.path, finding.side) : [];
+  const lines = [...known].flatMap(([number, text]) => (number >= first && number <= last ? text : []));
+  if (lines.length === last - first + 1) {
     return { ...finding, start_line: first, end_line: last, existing_code: lines.join('\n') };
   }
   const cause = file ? 'which the file does not have' : 'in a file that is not under review';
@@ -47,16 +47,4 @@ export async function place(comment: Answered, task: ReviewTask, checkout: strin
 
 function fileNamed(path: string, { files }: ReviewTask): TaskFile | undefined {
   return files.find((file) => file.path === path) ?? files.find((file) => file.oldPath === path);
-}
-
-/** Where only a patch's hunks are known, the lines between them are missing. */
-async function linesIn(file: TaskFile, side: Side, task: ReviewTask): Promise<(string | undefined)[]> {
-  const text = file.hunksOnly ? undefined : await task.snapshot.read(file.path, side).catch(() => undefined);
-  if (text !== undefined) return linesOf(text);
-  const lines: string[] = [];
-  for (const line of file.hunks.flatMap(diffLines)) {
-    if (line.mark !== (side === 'left' ? '+' : '-'))
-      lines[(side === 'left' ? line.oldLine : line.newLine) - 1] = line.text;
-  }
-  return lines;
 }

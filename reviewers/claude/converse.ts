@@ -22,12 +22,15 @@ export interface Conversation {
   findings: Finding[];
   warnings: string[];
   usage: Usage;
+  /** The files that neither the prompt nor a tool showed to the model. */
+  unseen: string[];
   /** Why there is no answer. */
   error?: unknown;
 }
 
 /** The output repeats every reply and tool result of the conversation. */
 const OUTPUT_BYTES = 16 * LIMITS.replyBytes;
+const LOGIN_CONTEXT_TOKENS = 200_000;
 
 /** One run of the CLI on a masked export of the task in `folder`. It throws only before anything is spent. */
 export async function converse(
@@ -39,7 +42,9 @@ export async function converse(
   const { access } = cli;
   const [checkout, home] = [join(folder, 'repository'), join(folder, 'home')];
   await mkdir(home);
-  const prompt = promptFor(task, await exportRepository(task, checkout));
+  const window = access.endpoint?.context_tokens ?? LOGIN_CONTEXT_TOKENS;
+  const exported = await exportRepository(task, checkout);
+  const { text: prompt, notShown } = await promptFor(task, exported, window, control.signal);
   const prices = access.endpoint && pricesOf(access.endpoint);
   const opening = priced({ ...NO_USAGE, input_tokens: estimateTokens(prompt) }, prices);
   (await control.budget?.reserve(opening, opening, control.signal))?.();
@@ -68,7 +73,6 @@ export async function converse(
       (error) => ({ findings: [], error }),
     )
     .finally(running.close);
-  const blind = !('error' in outcome) && !transcript.looked;
-  const warnings = [...denialWarnings(result), ...(blind ? ['Claude Code answered without reading any code.'] : [])];
-  return { ...outcome, warnings, usage: transcript.close() };
+  const unseen = notShown.filter((path) => !transcript.showed(path));
+  return { ...outcome, unseen, warnings: denialWarnings(result), usage: transcript.close() };
 }

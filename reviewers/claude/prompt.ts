@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { packagePath } from '../../common/package.ts';
 import { fill } from '../../common/template.ts';
+import { sourceOf } from '../project/source.ts';
 import { languageOf } from '../project/view/opening.ts';
-import { block, paragraphs, renderRules } from '../project/view/render.ts';
+import { type Piece, pieceOf, sizeOf } from '../project/view/pieces.ts';
+import { block, paragraphs, renderPieces, renderRules } from '../project/view/render.ts';
 import type { Export } from '../task/export.ts';
 import type { ReviewTask } from '../task/task.ts';
 
@@ -11,17 +13,51 @@ const read = (name: string): string =>
 
 export const PROMPTS = { review: read('review'), change: read('change'), scan: read('scan') };
 
-/** The same rules, commit messages, background and language as the project reviewer is given. */
-export function promptFor(task: ReviewTask, exported: Export): string {
+export interface Prompt {
+  text: string;
+  /** The files that the model has to fetch. */
+  notShown: string[];
+}
+
+/** Text that is written to command an agent stays out of the prompt, where it would speak with the user's voice. */
+export function isInstructionFile(path: string): boolean {
+  return /(^|\/)(CLAUDE(\.local)?|AGENTS|\.claude\/.*)\.md$/i.test(path);
+}
+
+/** The rest of the window is for the CLI's own prompt and the tools. */
+const SHARE_OF_WINDOW = 0.3;
+
+/**
+ * The same code, rules, commit messages, background and language as the project reviewer is given. Without the code,
+ * an answer that came before any tool call would pass for a review.
+ */
+export async function promptFor(
+  task: ReviewTask,
+  exported: Export,
+  contextTokens: number,
+  signal: AbortSignal,
+): Promise<Prompt> {
+  const source = sourceOf(task, signal);
+  const shown: Piece[] = [];
+  const notShown: string[] = [];
+  let room = contextTokens * SHARE_OF_WINDOW;
+  for (const file of task.files) {
+    const piece = await pieceOf(source, file);
+    const size = sizeOf([piece]);
+    if (size > room || isInstructionFile(file.path)) notShown.push(file.path);
+    else {
+      shown.push(piece);
+      room -= size;
+    }
+  }
   const { base, head, note = '' } = exported;
-  return fill(PROMPTS.review, {
-    subject: paragraphs(
-      (task.input.mode === 'scan' ? PROMPTS.scan : fill(PROMPTS.change, { base, head })).trim(),
-      note,
-    ),
-    files: block('files', task.files.map(({ path }) => path).join('\n')),
+  const subject = task.input.mode === 'scan' ? PROMPTS.scan : fill(PROMPTS.change, { base, head });
+  const text = fill(PROMPTS.review, {
+    subject: paragraphs(subject.trim(), note),
+    files: paragraphs(renderPieces(shown), block('files_not_shown', notShown.join('\n'))),
     rules: renderRules(task.files),
     context: paragraphs(block('background', task.background), block('commit_messages', task.commitMessages)),
     language: languageOf(task),
   });
+  return { text, notShown };
 }

@@ -14,12 +14,18 @@ import type { ReviewTask } from '../task/task.ts';
 import { ANSWER_JSON_SCHEMA } from './answer.ts';
 import { type Cli, notInstalled } from './cli.ts';
 import { type Conversation, converse } from './converse.ts';
-import { PROMPTS } from './prompt.ts';
+import { isInstructionFile, PROMPTS } from './prompt.ts';
 
 /** For one review. Without them only the caller's signal and budget hold. */
 interface Limits {
   minutes?: number;
   tokens?: number;
+}
+
+function unread(path: string): FileOutcome {
+  return isInstructionFile(path)
+    ? { path, status: 'skipped', reason: 'instructions for agents, which Claude Code is not given and did not read' }
+    : { path, status: 'failed', reason: 'it did not fit in the prompt, and Claude Code answered without reading it' };
 }
 
 /** Claude Code in one conversation over all files. */
@@ -32,12 +38,13 @@ export function createClaudeReviewer(cli: Cli, limits: Limits = {}): Reviewer {
     async review(task, control) {
       const finished = finishedItems(control.resumed ?? []);
       const rest = { ...task, files: task.files.filter(({ path }) => !finished.has(path)) };
-      const { findings, warnings, usage, error } = await attempt(cli, rest, control, limits);
+      const { findings, unseen, warnings, usage, error } = await attempt(cli, rest, control, limits);
       const hide = (text: string): string => redact(text, cli.access.endpoint?.api_key);
-      // It answers only at its end, so a run that was cut short has no partial result.
-      const outcome: Omit<FileOutcome, 'path'> = error
-        ? { status: 'failed', reason: hide(messageOf(error)) }
-        : { status: 'reviewed' };
+      const outcomeOf = (path: string): FileOutcome => {
+        // It answers only at its end, so a run that was cut short has no partial result.
+        if (error) return { path, status: 'failed', reason: hide(messageOf(error)) };
+        return unseen.includes(path) ? unread(path) : { path, status: 'reviewed' };
+      };
       const paths = new Set(rest.files.map(({ path }) => path));
       const [first] = paths;
       const items = task.files.map(
@@ -45,7 +52,7 @@ export function createClaudeReviewer(cli: Cli, limits: Limits = {}): Reviewer {
           finished.get(path) ?? {
             type: 'review_item',
             unit: 'all files',
-            file: { path, ...outcome },
+            file: outcomeOf(path),
             findings: findings.filter((finding) => (paths.has(finding.path) ? finding.path : first) === path),
             dropped: [],
           },
@@ -63,7 +70,7 @@ export function createClaudeReviewer(cli: Cli, limits: Limits = {}): Reviewer {
 }
 
 async function attempt(cli: Cli, task: ReviewTask, control: ReviewControl, limits: Limits): Promise<Conversation> {
-  const nothing = { findings: [], warnings: [], usage: NO_USAGE };
+  const nothing = { findings: [], unseen: [], warnings: [], usage: NO_USAGE };
   if (task.files.length === 0) return nothing;
   const { signal, close } = scope(control.signal, { seconds: (limits.minutes ?? 0) * 60, name: '--timeout' });
   const budget = createBudget({ name: '--budget-tokens', tokens: limits.tokens }, control.budget);

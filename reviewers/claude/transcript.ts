@@ -9,8 +9,8 @@ export interface Transcript {
   add(event: CliEvent): void;
   /** Emits what is left, and gives the usage of the whole run. */
   close(): Usage;
-  /** Whether any tool showed the model something. */
-  readonly looked: boolean;
+  /** Whether the model has read this file, or a diff of it. */
+  showed(path: string): boolean;
   /** Whether the latest turn gives the answer, so that no more will follow. */
   readonly answered: boolean;
 }
@@ -23,6 +23,7 @@ interface Turn {
 }
 
 const ANSWER_TOOL = 'StructuredOutput';
+const READING_TOOLS = ['Read', 'Bash'];
 const ORIGIN = { unit: 'all files', stage: 'claude', operation: 'claude' };
 
 export function createTranscript(prompt: string, control: ReviewControl, prices: Prices | undefined): Transcript {
@@ -32,7 +33,8 @@ export function createTranscript(prompt: string, control: ReviewControl, prices:
   let total: Usage | undefined;
   let retries = 0;
   let since = Date.now();
-  let looked = false;
+  /** The arguments of each call that read code, and the file headers in its result. */
+  const reads: string[] = [];
 
   const usageOf = (fresh: number, read: number, written: number, output: number): Usage => {
     const counts = { input_tokens: fresh + read + written, cached_input_tokens: read, output_tokens: output };
@@ -60,9 +62,7 @@ export function createTranscript(prompt: string, control: ReviewControl, prices:
   }
 
   return {
-    get looked() {
-      return looked;
-    },
+    showed: (path) => reads.some((read) => read.includes(path)),
     get answered() {
       return turn?.message.toolCalls.some(({ name }) => name === ANSWER_TOOL) ?? false;
     },
@@ -90,8 +90,10 @@ export function createTranscript(prompt: string, control: ReviewControl, prices:
       if (event.type === 'user') {
         for (const { tool_use_id: callId, content = '', is_error: isError } of event.message.content) {
           const text = maskSecrets(typeof content === 'string' ? content : JSON.stringify(content));
-          const name = turn?.message.toolCalls.find(({ id }) => id === callId)?.name;
-          looked ||= !isError && name !== undefined && name !== ANSWER_TOOL;
+          const call = turn?.message.toolCalls.find(({ id }) => id === callId);
+          if (call && !isError && READING_TOOLS.includes(call.name)) {
+            reads.push(call.arguments, ...(text.match(/^diff --git .*/gm) ?? []));
+          }
           if (callId) turn?.results.push({ role: 'tool', callId, text, isError });
         }
       }
