@@ -105,7 +105,7 @@ function answer(pr: Case, investigates: boolean, { tools, messages, turn, system
   const own = shown ? pr.path : pr.files.findLast((path) => text.includes(`path="${path}"`));
   const comments = [{ path: pr.path, content, existing_code: pr.quote, category: 'correctness', severity: 'medium' }];
   const ending = verifying
-    ? [call('submit_verification', { evidence: pr.quote, reason: content, refuted: false, confidence: 0.9 })]
+    ? [call('submit_verification', { evidence: pr.quote, reason: content, verdict: 'confirmed', confidence: 0.9 })]
     : [...(shown ? [call('code_comment', { comments })] : []), call('task_done')];
   if (!investigates || !tools.includes('file_read')) return ending;
   const lookups = [call('file_read', { file_path: own }), call('code_search', { search_text: pr.quote.trim() })];

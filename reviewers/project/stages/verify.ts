@@ -5,16 +5,16 @@ import { converse } from '../agent/loop.ts';
 import { finalTool } from '../agent/tool.ts';
 import { locate } from '../location/choose.ts';
 import { pagesOf } from '../location/match.ts';
+import { readingsOf } from '../location/quote.ts';
 import { readTools } from '../tools/read.ts';
 import { languageOf } from '../view/opening.ts';
 import { renderFindings } from '../view/render.ts';
 import { drop, type Outcome, optional, type Work } from '../work.ts';
 
 const verificationSchema = z.object({
-  evidence: z.string().trim().min(1).describe('the consecutive lines of code that decide it'),
-  evidence_path: z.string().optional().describe("their file, if not the comment's"),
+  evidence: z.string().trim().min(1).describe('the consecutive lines of code that decide it, from any one file'),
   reason: z.string(),
-  refuted: z.boolean(),
+  verdict: z.enum(['confirmed', 'refuted']),
   confidence: z.number().min(0).max(1).describe('the probability that the comment is right'),
 });
 
@@ -28,13 +28,12 @@ export async function verify(
   candidate: Finding,
   onReply: () => void,
 ): Promise<Outcome> {
-  const verdicts: z.infer<typeof verificationSchema>[] = [];
-  const submit = finalTool('submit_verification', 'Give the verdict.', verificationSchema, async (verdict) => {
-    const path = verdict.evidence_path || candidate.path;
-    if (locate(await pagesOf(work.source, path), verdict.evidence).length === 0) {
-      throw new Error(`That evidence is not in ${path}. Copy consecutive lines exactly, and give their evidence_path.`);
+  const answers: z.infer<typeof verificationSchema>[] = [];
+  const submit = finalTool('submit_verification', 'Give the verdict.', verificationSchema, async (answer) => {
+    if (!(await exists(work, candidate.path, answer.evidence))) {
+      throw new Error('That evidence is in no file. Copy one run of consecutive lines exactly.');
     }
-    verdicts.push(verdict);
+    answers.push(answer);
   });
   await optional(work, 'Verification failed, so its comment is kept unchecked', () =>
     converse(work, {
@@ -46,17 +45,25 @@ export async function verify(
       onReply,
     }),
   );
-  const verdict = verdicts.at(-1);
-  const remarked = (remark: string): Finding => ({
-    ...candidate,
-    confidence: verdict?.confidence,
-    note: [candidate.note, remark].filter(Boolean).join('\n'),
-  });
-  if (!verdict?.refuted) return { findings: [remarked(verdict?.reason ?? 'Not verified.')], dropped: [] };
-  // Beside a refutation, some models give their confidence in the refutation.
-  const confidence = Math.min(verdict.confidence, 1 - verdict.confidence);
-  return {
-    findings: [],
-    dropped: [drop({ ...candidate, confidence }, 'verifier', `${verdict.reason}\n${verdict.evidence}`)],
-  };
+  const answer = answers.at(-1);
+  if (answer?.verdict === 'refuted') {
+    // Beside a refutation, some models give their confidence in the refutation.
+    const refuted = { ...candidate, confidence: Math.min(answer.confidence, 1 - answer.confidence) };
+    return { findings: [], dropped: [drop(refuted, 'verifier', `${answer.reason}\n${answer.evidence}`)] };
+  }
+  const note = [candidate.note, answer?.reason ?? 'Not verified.'].filter(Boolean).join('\n');
+  return { findings: [{ ...candidate, confidence: answer?.confidence, note }], dropped: [] };
+}
+
+/** Whether the quote stands in the candidate's file, or in one that holds its longest line. */
+async function exists({ source }: Work, path: string, quote: string): Promise<boolean> {
+  const standsIn = async (file: string): Promise<boolean> => locate(await pagesOf(source, file), quote).length > 0;
+  if (await standsIn(path)) return true;
+  const lines = readingsOf(quote).at(-1)?.lines ?? [];
+  const text = lines
+    .map((line) => line.trim())
+    .reduce((longest, line) => (line.length > longest.length ? line : longest), '');
+  const { matches } = await source.search({ text, patterns: [], caseSensitive: true, regexp: false, limit: 50 });
+  for (const file of new Set(matches.map((match) => match.path))) if (await standsIn(file)) return true;
+  return false;
 }

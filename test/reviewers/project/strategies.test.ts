@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { call } from '../../support/model-server.ts';
-import { comments, done, finding, listed, report, setUp } from './support.ts';
+import { AFTER, BEFORE, comments, done, finding, listed, report, setUp } from './support.ts';
 
 const division = finding('return total / len(xs)', { content: 'An empty list divides by zero.' });
 const consumed = finding('total = sum(xs)', { content: 'A generator is used up.' });
@@ -9,7 +9,7 @@ const verdict = (more) =>
   call('submit_verification', {
     evidence: 'total = sum(xs)',
     reason: 'Traced.',
-    refuted: false,
+    verdict: 'confirmed',
     confidence: 0.9,
     ...more,
   });
@@ -33,7 +33,10 @@ test('sweep counts votes, verifies each candidate afresh, and cuts by confidence
     merge: () => call('merge_duplicates', { duplicates: [['c-1', 'c-2']] }),
     verification: (request) => {
       const [{ content }] = listed(request);
-      return verdict({ refuted: content === naming.content, confidence: content === division.content ? 0.9 : 0.3 });
+      return verdict({
+        verdict: content === naming.content ? 'refuted' : 'confirmed',
+        confidence: content === division.content ? 0.9 : 0.3,
+      });
     },
   });
   expect((await head('--strategy', 'sweep')).json.comments).toMatchObject([
@@ -51,12 +54,19 @@ test('sweep counts votes, verifies each candidate afresh, and cuts by confidence
 test('a verifier that cannot quote the code decides nothing', async () => {
   const { head, seen } = await setUp({
     review: () => report({ ...division, confidence: 0.1 }),
-    verification: () => verdict({ refuted: true, evidence: 'if not xs: return 0' }),
+    verification: () => verdict({ verdict: 'refuted', evidence: 'if not xs: return 0' }),
   });
   const { json } = await head('--strategy', 'sweep');
   expect(json.comments).toMatchObject([{ note: 'Not verified.', votes: 5 }]);
   expect(json.warnings.join()).toContain('Verification failed');
-  expect(seen('verification')[1].results[0]).toContain('not in a.py');
+  expect(seen('verification')[1].results[0]).toContain('in no file');
+});
+
+test('evidence from a file outside the change counts', async () => {
+  const refutation = verdict({ verdict: 'refuted', evidence: '1|if values:\n2|    mean(values)' });
+  const commits = [{ ...BEFORE, 'caller.py': 'if values:\n    mean(values)\n' }, AFTER];
+  const { head } = await setUp({ review: () => report(division), verification: () => refutation }, commits);
+  expect((await head('--strategy', 'sweep')).json).toMatchObject({ status: 'complete', comments: [], warnings: [] });
 });
 
 test('a finder that fails makes the sweep partial', async () => {
