@@ -139,10 +139,13 @@ function questionOf({ rule, pieces }: Request, task: ReviewTask, max_tokens: num
   return { rule: { name, prompt, severity, whitelist }, commit_message, background, language, max_tokens, slices };
 }
 
-/** Two checklists can raise the same thing. */
+/** Two requests can raise the same thing. Where a rule and a checklist both do, it stays under the rule. */
 function keep(finding: Finding | Dropped, item: ReviewItem): void {
-  if ('dropped_by' in finding) item.dropped.push(finding);
-  else if (item.findings.some((other) => addsNothing(finding, other))) {
-    item.dropped.push({ ...finding, dropped_by: 'duplicate', drop_reason: 'the agent reported it twice' });
-  } else item.findings.push(finding);
+  if ('dropped_by' in finding) return void item.dropped.push(finding);
+  const repeats = (one: Finding, other: Finding): boolean => addsNothing({ rule: other.rule, ...one }, other);
+  const isNew = !item.findings.some((other) => repeats(finding, other));
+  const losers = isNew ? item.findings.filter((other) => repeats(other, finding)) : [finding];
+  item.findings = [...item.findings, finding].filter((one) => !losers.includes(one));
+  for (const one of losers)
+    item.dropped.push({ ...one, dropped_by: 'duplicate', drop_reason: 'the agent reported it twice' });
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { agentRequestSchema } from '../../../reviewers/external/protocol.ts';
 import { agentServer, isRunning, issue, program, withAgents } from '../../support/agents.ts';
@@ -58,6 +59,18 @@ test('a service gets the rule, the commit message and whole functions, and its i
     warnings: ['Dropped 4 issues whose evidence is not in the diff.'],
   });
 });
+
+test.each(['money', 'python'])(
+  'an issue raised for a rule and a checklist is one finding, if %s answers last',
+  async (last) => {
+    const server = await agentServer(({ rule }) => sleep(rule.name === last ? 200 : 0, [issue()]));
+    const policy = 'rules: [{name: money, prompt: Check amounts.}]';
+    const run = await ask(server.spec, {
+      repo: repository({ '.review.yaml': policy }, { 'pay.py': source('charge(amount)') }),
+    });
+    expect([server.requests.length, run.json.comments]).toMatchObject([2, [{ rule: 'money' }]]);
+  },
+);
 
 test('other languages are cut at blank lines', async () => {
   const text = (value) => `${steps(3, '')}\n${steps(6, '')}x = ${value}\n${steps(6, '')}\n${steps(3, '')}`;
@@ -148,7 +161,7 @@ test('doctor reaches each agent and checks its protocol version', async () => {
     local: { type: 'command', command: './program.cjs', cwd: agent.folder },
     missing: { type: 'command', command: 'no-such-program' },
   };
-  const repo = repository({ '.review.yaml': 'fallback_agent: ghost' });
+  const repo = repository({ '.review.yaml': '{agent: good, fallback_agent: ghost, cross_check: project}' });
   const run = await review(['doctor', ...withAgents(agents)], { cwd: repo.path });
   expect(run.code).not.toBe(0);
   for (const text of [
@@ -157,6 +170,7 @@ test('doctor reaches each agent and checks its protocol version', async () => {
     'version 2, not 1',
     'no-such-program was not found',
     '"ghost"',
+    'No reviewer model is set',
   ]) {
     expect(run.stdout).toContain(text);
   }
