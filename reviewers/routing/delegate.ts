@@ -21,7 +21,7 @@ export interface Share {
   files: TaskFile[];
 }
 
-export const NOTHING: Parts = {
+const NOTHING: Parts = {
   files: [],
   findings: [],
   dropped: [],

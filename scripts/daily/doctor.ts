@@ -11,6 +11,7 @@ import type { ModelSettings } from '../../models/settings.ts';
 import { readDecisions } from '../../reviewers/daily/decisions/store.ts';
 import { table } from '../../reviewers/daily/formats/terminal.ts';
 import { resolveRoles } from '../../reviewers/roles.ts';
+import { namedAgents } from '../../reviewers/routing/agents.ts';
 import { checkAgents } from '../../reviewers/routing/doctor.ts';
 import type { Policy } from '../../reviewers/task/policy.ts';
 import { openPolicy } from '../../reviewers/task/rules.ts';
@@ -70,7 +71,8 @@ async function checkReviewers(options: DailyOptions, config: Config, signal: Abo
     return `${plural(policy.rules.length, 'rule')} and ${plural(decisions.length, 'decision')} in ${opened.root}`;
   });
   const agent = options.reviewer ?? policy?.agent ?? 'project';
-  const usesRole = agent === 'project' && !config.agents.project;
+  const named = [agent, ...namedAgents(policy ?? { rules: [] }).map(([name]) => name)];
+  const usesRole = named.includes('project') && !config.agents.project;
   const project = (): ReturnType<typeof resolveRoles> => resolveRoles({ type: 'project' }, environment);
   const roles = [
     ['reviewer', config.reviewer.model || usesRole, () => project().reviewer],

@@ -46,6 +46,7 @@ function createProgram(finish: (code: number) => void): Command {
     .version(VERSION)
     .argument('[patch]', 'a unified diff to review, or - for stdin')
     .enablePositionalOptions()
+    .helpCommand(true)
     .exitOverride()
     .showHelpAfterError('Add --help for the flags.')
     // The value of an unknown flag may be a key.

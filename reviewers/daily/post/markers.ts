@@ -10,7 +10,7 @@ const MARKER = new RegExp(
 const LINES_KEPT = 20;
 
 /** What a later run knows a finding by. Each part but the severity is a hash that takes in path and category. */
-export interface Fingerprint {
+interface Fingerprint {
   severity: Severity;
   code: string;
   /** Which copy it is, where the file holds the same code several times. */
