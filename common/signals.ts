@@ -33,6 +33,16 @@ export function scope(parent: AbortSignal, deadline?: { seconds: number; name: s
   };
 }
 
+/** Rejects with the signal's reason as soon as it aborts. The work itself goes on, and may never settle. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
+  });
+}
+
 /** Aborts with `Interrupted` on the first Ctrl-C, SIGTERM or SIGHUP, so work can wind down. A second one exits. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();

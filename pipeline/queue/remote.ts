@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeIssues } from '../../common/data-file.ts';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
+import { unlessAborted } from '../../common/signals.ts';
 import type { BudgetLimits } from '../../models/budget.ts';
 import { addUsage, NO_USAGE } from '../../models/usage.ts';
 import { blankOutcome, type Job, type JobOutcome, jobOutcomeSchema } from '../job.ts';
@@ -10,7 +11,7 @@ import { type Board, boardOf } from './board.ts';
 import { watchFleet } from './fleet.ts';
 import { type JobMessage, NOT_RUN, queueIdOf } from './message.ts';
 import type { JobQueue, QueueControl } from './queue.ts';
-import { connect, KEEP_SECONDS, type Server, unlessAborted } from './server.ts';
+import { connect, KEEP_SECONDS, type Server } from './server.ts';
 import { isSpent } from './shared-budget.ts';
 
 export interface RemoteOptions {

@@ -1,6 +1,7 @@
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { FatalError, messageOf, UsageError } from '../../common/errors.ts';
+import { unlessAborted } from '../../common/signals.ts';
 import { withoutCredentials } from '../repositories/url.ts';
 
 export const QUEUE_NAME = 'reviewlab';
@@ -76,14 +77,4 @@ export async function connect(url: string, signal: AbortSignal, onNotice?: (mess
       redis.disconnect();
     },
   };
-}
-
-/** Stops waiting for `work` when the signal aborts. A command to a server that is down would never settle. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const stop = (): void => reject(signal.reason);
-    if (signal.aborted) stop();
-    signal.addEventListener('abort', stop);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
-  });
 }

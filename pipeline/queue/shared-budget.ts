@@ -1,9 +1,9 @@
 import { LimitError } from '../../common/errors.ts';
+import { unlessAborted } from '../../common/signals.ts';
 import { type Budget, type BudgetLimits, createBudget } from '../../models/budget.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../models/usage.ts';
 import type { Job } from '../job.ts';
 import type { Board, RunState } from './board.ts';
-import { unlessAborted } from './server.ts';
 
 /** The run's budget as it stood in `state`. */
 export function budgetAt(limits: BudgetLimits, state: RunState): Budget {

@@ -4,7 +4,7 @@ import { type Job as QueueEntry, WaitingError, Worker } from 'bullmq';
 import { validate } from '../../common/data-file.ts';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
-import { type Scope, scope } from '../../common/signals.ts';
+import { type Scope, scope, unlessAborted } from '../../common/signals.ts';
 import { blankOutcome, type Job, type JobOutcome, jobSchema, wasTried } from '../job.ts';
 import type { Step } from '../job-history.ts';
 import type { View } from '../repositories/view.ts';
@@ -12,7 +12,7 @@ import { type Contestant, runJob } from '../run-job.ts';
 import { createTasks, type Tasks } from '../tasks.ts';
 import { type Board, boardOf } from './board.ts';
 import { envelopeSchema, NOT_RUN } from './message.ts';
-import { connect, QUEUE_NAME, unlessAborted } from './server.ts';
+import { connect, QUEUE_NAME } from './server.ts';
 import { isSpent, sharedBudget } from './shared-budget.ts';
 
 export interface WorkerOptions {
