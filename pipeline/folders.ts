@@ -8,6 +8,8 @@ export interface WorkFolders {
   repositories: string;
   state: string;
   runs: string;
+  /** The session logs of the jobs that a worker ran. */
+  workerSessions: string;
   reports: string;
 }
 
@@ -15,6 +17,7 @@ export interface RunFolders {
   state: string;
   database: string;
   lock: string;
+  sessions: string;
   reports: string;
 }
 
@@ -30,6 +33,7 @@ export function workFolders(workDir: string): WorkFolders {
     repositories: join(cache, 'benchmark-repositories'),
     state,
     runs: join(state, 'runs'),
+    workerSessions: join(state, 'worker-sessions'),
     reports: resolve(workDir, 'reports', 'benchmarks'),
   };
 }
@@ -43,6 +47,7 @@ export function runFolders(workDir: string, runId: string): RunFolders {
     state,
     database: join(state, 'run.duckdb'),
     lock: join(state, 'lock'),
+    sessions: join(state, 'sessions'),
     reports: join(work.reports, runId),
   };
 }

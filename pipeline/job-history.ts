@@ -4,7 +4,7 @@ import { digest } from '../common/identity.ts';
 import { addUsage, NO_USAGE, type Usage, usageSchema } from '../models/usage.ts';
 import type { ReviewEvent } from '../reviewers/events.ts';
 import { type ReviewResult, reviewResultSchema } from '../reviewers/reviewer.ts';
-import { sessionIds } from '../reviewers/session/location.ts';
+import { sessionIds, sessionPath } from '../reviewers/session/location.ts';
 import { readSession } from '../reviewers/session/read.ts';
 import { checkpointSchema, type SessionEnd, type SessionStart } from '../reviewers/session/records.ts';
 import { finishedWork, type Resumption } from '../reviewers/session/resume.ts';
@@ -35,11 +35,6 @@ export interface JobHistory {
   finished?: ReviewResult & { session_id: string };
 }
 
-/** Names the sessions of this job, and of no other repetition, reviewer or run. */
-export function seriesOf(job: Job): string {
-  return digest([job.run_key, job.job_id], 16);
-}
-
 export function stepsOf(start: SessionStart, event: (ReviewEvent & { time: string }) | SessionEnd): Step[] {
   if (event.type === 'tool_execution') return [];
   const step = {
@@ -52,9 +47,9 @@ export function stepsOf(start: SessionStart, event: (ReviewEvent & { time: strin
   return [event.type === 'session_end' ? { ...step, result: event.result } : { ...step, checkpoint: event }];
 }
 
-/** Joins the job's sessions on this machine with the steps that other machines have reported. */
-export function historyOf(job: Job, identity: SessionStart['identity'], reported: Step[]): JobHistory {
-  const own = sessionIds(seriesOf(job)).flatMap(loggedSteps);
+/** Joins the job's sessions in `folder` with the steps that other machines have reported. */
+export function historyOf(job: Job, identity: SessionStart['identity'], folder: string, reported: Step[]): JobHistory {
+  const own = sessionIds(folder).flatMap((id) => loggedSteps(sessionPath(id, folder)));
   const here = new Set(own.map((step) => step.session_id));
   const steps = [...own, ...reported.filter((step) => !here.has(step.session_id))];
   steps.sort((a, b) => a.session_id.localeCompare(b.session_id));
@@ -87,9 +82,9 @@ export function spentOn(job: Job, steps: Step[]): Pick<JobHistory, 'usage' | 'se
 }
 
 /** A file that cannot be read, such as one that a kill left empty, must not block its job for ever. */
-function loggedSteps(id: string): Step[] {
+function loggedSteps(path: string): Step[] {
   try {
-    const { start, events, end } = readSession(id);
+    const { start, events, end } = readSession(path);
     return [...events, ...(end ? [end] : [])].flatMap((event) => stepsOf(start, event));
   } catch (error) {
     if (error instanceof UsageError) return [];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { digest } from '../common/identity.ts';
 import { NO_USAGE, usageSchema } from '../models/usage.ts';
 import { commentSchema, droppedSchema, fileOutcomeSchema } from '../reviewers/finding.ts';
 
@@ -20,6 +21,11 @@ export const jobSchema = z.object({
   timeout_seconds: z.number().positive(),
 });
 export type Job = z.infer<typeof jobSchema>;
+
+/** Names this job in all its attempts, and no other repetition, reviewer or run. */
+export function jobKey({ run_key, job_id }: Job): string {
+  return digest([run_key, job_id], 16);
+}
 
 export const jobOutcomeSchema = z.object({
   job_id: z.string(),

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { FatalError, messageOf } from '../common/errors.ts';
 import { plural } from '../common/text.ts';
 import type { Budget } from '../models/budget.ts';
@@ -7,8 +8,8 @@ import type { Reviewer, ReviewResult, ReviewTask } from '../reviewers/reviewer.t
 import type { SessionEnd, SessionStart } from '../reviewers/session/records.ts';
 import { reviewInSession } from '../reviewers/session/run.ts';
 import { changedLines } from '../reviewers/task/hunks.ts';
-import { blankOutcome, type Job, type JobOutcome } from './job.ts';
-import { historyOf, type Step, seriesOf, stepsOf } from './job-history.ts';
+import { blankOutcome, type Job, type JobOutcome, jobKey } from './job.ts';
+import { historyOf, type Step, stepsOf } from './job-history.ts';
 import { Unavailable } from './repositories/source.ts';
 import type { TaskSettings } from './tasks.ts';
 
@@ -21,6 +22,8 @@ export interface Contestant {
 export interface JobControl {
   signal: AbortSignal;
   budget?: Budget;
+  /** Holds a folder of session logs for each job. They are kept with the results, so a rerun by anyone finds them. */
+  sessions: string;
   /** Shares progress with other machines: the steps that they took, and where to report ours. */
   journal?: { steps: Step[]; report(step: Step): void };
 }
@@ -66,11 +69,12 @@ async function review(
   job: Job,
   reviewer: Reviewer,
   task: ReviewTask,
-  { signal, budget, journal }: JobControl,
+  { signal, budget, sessions, journal }: JobControl,
 ): Promise<ReviewResult & { session_id: string; seconds: number }> {
   signal.throwIfAborted();
   const identity = { task: task.identity, reviewer: reviewer.identity };
-  const { usage, seconds, resumed, finished } = historyOf(job, identity, journal?.steps ?? []);
+  const folder = join(sessions, jobKey(job));
+  const { usage, seconds, resumed, finished } = historyOf(job, identity, folder, journal?.steps ?? []);
   budget?.charge(usage);
   if (finished) return { ...finished, usage, seconds };
 
@@ -80,11 +84,10 @@ async function review(
   };
   const began = performance.now();
   const result = await reviewInSession(reviewer, task, {
-    ...{ signal, budget, resumed },
+    ...{ signal, budget, resumed, folder },
     timeoutSeconds: job.timeout_seconds,
     root: job.pr.pr_url,
     invocation: { job_id: job.job_id, attempt: job.attempt },
-    series: seriesOf(job),
     onStart(record) {
       start = record;
     },

@@ -4,8 +4,8 @@ import type { Redis } from 'ioredis';
 import * as z from 'zod';
 import type { BudgetLimits } from '../../models/budget.ts';
 import { type Usage, usageSchema } from '../../models/usage.ts';
-import type { Job } from '../job.ts';
-import { type Step, seriesOf, stepSchema } from '../job-history.ts';
+import { type Job, jobKey } from '../job.ts';
+import { type Step, stepSchema } from '../job-history.ts';
 import { queueIdOf } from './message.ts';
 import { KEEP_SECONDS } from './server.ts';
 
@@ -34,6 +34,8 @@ export interface Board {
   /** The job's outcome is in the store, whose attempts now cost `stored`. */
   settle(job: Job, completed: boolean, stored: Usage): Promise<unknown>;
   refuse(refusal: Refusal): Promise<unknown>;
+  /** Takes back a refusal whose cause has passed. */
+  relent(refusal: Omit<Refusal, 'reason'>): Promise<unknown>;
   refusals(): Promise<Refusal[]>;
   report(job: Job, step: Step): Promise<unknown>;
   steps(job: Job): Promise<Step[]>;
@@ -42,7 +44,7 @@ export interface Board {
 export function boardOf(redis: Redis, runKey: string): Board {
   const keyOf = (name: string): string => `reviewlab:${runKey}:${name}`;
   const [run, spent, refusals] = [keyOf('run'), keyOf('spent'), keyOf('refusals')];
-  const stepsKey = (job: Job): string => keyOf(`steps:${seriesOf(job)}`);
+  const stepsKey = (job: Job): string => keyOf(`steps:${jobKey(job)}`);
   const put = (key: string, field: string, value: unknown): Promise<unknown> =>
     Promise.all([redis.hset(key, field, JSON.stringify(value)), redis.expire(key, KEEP_SECONDS)]);
   const parse = <T>(schema: z.ZodType<T>, texts: (string | undefined)[]): T[] =>
@@ -76,6 +78,7 @@ export function boardOf(redis: Redis, runKey: string): Board {
       return (completed ? settling.del(stepsKey(job)) : settling).exec();
     },
     refuse: (refusal) => put(refusals, `${refusal.worker} ${refusal.reviewer}`, refusal),
+    relent: ({ worker, reviewer }) => redis.hdel(refusals, `${worker} ${reviewer}`),
     refusals: async () => parse(refusalSchema, await redis.hvals(refusals)),
     report: (job, step) =>
       Promise.all([redis.rpush(stepsKey(job), JSON.stringify(step)), redis.expire(stepsKey(job), KEEP_SECONDS)]),

@@ -13,11 +13,12 @@ export interface LocalOptions {
   repositories: Repositories;
   /** Jobs run at once. */
   concurrency: number;
+  sessions: string;
   variantOf(job: Job): Contestant;
 }
 
 /** Runs jobs in this process. Repositories are fetched ahead, and a job takes a slot only once its own is there. */
-export function localQueue({ repositories, concurrency, variantOf }: LocalOptions): JobQueue {
+export function localQueue({ repositories, concurrency, sessions, variantOf }: LocalOptions): JobQueue {
   return async (jobs, control) => {
     const { budget } = control;
     const run = scope(control.signal);
@@ -30,7 +31,7 @@ export function localQueue({ repositories, concurrency, variantOf }: LocalOption
 
     async function runInSlot(job: Job, reviewer: Reviewer, task: Promise<ReviewTask>): Promise<JobOutcome | undefined> {
       if (stopped()) return undefined;
-      const outcome = await runJob(job, reviewer, task, { signal, budget });
+      const outcome = await runJob(job, reviewer, task, { signal, budget, sessions });
       if (outcome.fatal) run.abort(new FatalError(outcome.fatal));
       return outcome;
     }

@@ -1,7 +1,6 @@
 import * as z from 'zod';
-import { digest } from '../../common/identity.ts';
 import type { ProjectOptions } from '../../reviewers/project/options.ts';
-import type { Job } from '../job.ts';
+import { type Job, jobKey } from '../job.ts';
 
 /** What the queue carries for a job. A worker trusts none of it. */
 export interface JobMessage {
@@ -17,11 +16,12 @@ export const envelopeSchema = z.looseObject({
   version: z.string(),
   job: z.looseObject({ run_key: z.string(), reviewer: z.string() }),
 });
+export type Envelope = z.infer<typeof envelopeSchema>;
 
 /** Why the queue's job failed when a worker dropped it, because its run had stopped. It is no attempt. */
 export const NOT_RUN = 'the run had stopped';
 
 /** The same for every coordinator that sends this attempt, so the queue holds it once. */
-export function queueIdOf({ run_key, job_id, attempt }: Job): string {
-  return `job-${digest([run_key, job_id, attempt], 24)}`;
+export function queueIdOf(job: Job): string {
+  return `${jobKey(job)}-${job.attempt}`;
 }

@@ -27,11 +27,8 @@ export interface Server {
 
 /** Throws a message that names the cause unless the server answers now. A later loss is told and waited out. */
 export async function connect(url: string, signal: AbortSignal, onNotice?: (message: string) => void): Promise<Server> {
-  if (!/^rediss?:\/\/[^/]/.test(url) || !URL.canParse(url)) {
-    throw new UsageError('--queue takes an address such as redis://HOST:6379, or rediss://… for TLS.');
-  }
+  const redis = dial(url);
   const name = withoutCredentials(url);
-  const redis = new Redis(url, { maxRetriesPerRequest: null, retryStrategy: () => RECONNECT_MS, disconnectTimeout: 0 });
   try {
     const answered = new Promise((resolve, reject) => {
       redis.on('error', reject).ping().then(resolve, reject);
@@ -42,7 +39,7 @@ export async function connect(url: string, signal: AbortSignal, onNotice?: (mess
     redis.disconnect();
     signal.throwIfAborted();
     // Node reports a failure on every address of a host with a code and no message.
-    const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+    const cause = messageOf(error).split(/\.( |$)/)[0] || (error as NodeJS.ErrnoException).code;
     throw new FatalError(
       `Cannot use the queue at ${name}: ${cause}. Check that Valkey or Redis runs there, and the password.`,
     );
@@ -57,10 +54,9 @@ export async function connect(url: string, signal: AbortSignal, onNotice?: (mess
     if (lost) onNotice?.('The queue is back.');
     lost = false;
   });
-  const queue = new Queue(QUEUE_NAME, { connection: redis, streams: { events: { maxLen: 100 } } }).on(
-    'error',
-    () => {},
-  );
+  const queue = new Queue(QUEUE_NAME, { connection: redis, streams: { events: { maxLen: 100 } } });
+  // Each fault also reaches the command that it concerns.
+  queue.on('error', () => {});
   return {
     redis,
     queue,
@@ -70,11 +66,20 @@ export async function connect(url: string, signal: AbortSignal, onNotice?: (mess
       return here.flatMap((client) => client.rawname?.split(':w:')[1] ?? []);
     },
     async close(farewell) {
-      await Promise.race([
-        farewell.catch(() => {}),
-        new Promise((resolve) => setTimeout(resolve, FAREWELL_MS).unref()),
-      ]);
+      await unlessAborted(farewell, AbortSignal.timeout(FAREWELL_MS)).catch(() => {});
       redis.disconnect();
     },
   };
+}
+
+function dial(url: string): Redis {
+  try {
+    if (!/^rediss?:\/\/[^/?]+(\/\d*)?(\?|$)/.test(url) || new URL(url).hash) throw new Error();
+    return new Redis(url, { maxRetriesPerRequest: null, retryStrategy: () => RECONNECT_MS, disconnectTimeout: 0 });
+  } catch {
+    // The cause would quote the address, with its password.
+    throw new UsageError(
+      '--queue takes redis://[:PASSWORD@]HOST:6379, or rediss://… for TLS. Percent-encode any % / ? or # in the password.',
+    );
+  }
 }

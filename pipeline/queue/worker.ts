@@ -11,7 +11,7 @@ import type { View } from '../repositories/view.ts';
 import { type Contestant, runJob } from '../run-job.ts';
 import { createTasks, type Tasks } from '../tasks.ts';
 import { type Board, boardOf } from './board.ts';
-import { envelopeSchema, NOT_RUN } from './message.ts';
+import { type Envelope, envelopeSchema, NOT_RUN } from './message.ts';
 import { connect, QUEUE_NAME } from './server.ts';
 import { isSpent, sharedBudget } from './shared-budget.ts';
 
@@ -19,6 +19,7 @@ export interface WorkerOptions {
   url: string;
   /** Jobs run at once. */
   concurrency: number;
+  sessions: string;
   signal: AbortSignal;
   /** Builds the job's reviewer from this machine's own settings. Throws, with the reason, to refuse the job. */
   variantOf(job: Job, options: unknown): Promise<Contestant>;
@@ -32,7 +33,7 @@ const STALL_CHECK_MS = 2000;
 /** A job that has outlived this many workers may be what kills them, so it fails. */
 const MOST_STALLS = 5;
 const WATCH_MS = 500;
-const PAUSE_AFTER_REFUSAL_MS = 1000;
+const PAUSE_AFTER_REFUSAL_MS = 250;
 
 /** Runs jobs until the signal aborts or a `FatalError` shows that no more can succeed, and rejects with that. */
 export async function serve(options: WorkerOptions): Promise<never> {
@@ -44,21 +45,10 @@ export async function serve(options: WorkerOptions): Promise<never> {
   const tasks = createTasks();
   const told = new Set<string>();
 
-  async function handBack(entry: QueueEntry, token?: string, pauseMs = 0): Promise<never> {
-    await entry.moveToWait(token);
-    // Gives the other workers their chance at it.
-    await sleep(pauseMs, undefined, { signal: life.signal }).catch(() => {});
-    throw new WaitingError();
-  }
-
-  async function accept({
-    version,
-    job: given,
-    options: settings,
-  }: ReturnType<typeof envelopeSchema.parse>): Promise<[Job, Contestant]> {
+  async function accept({ version, ...message }: Envelope): Promise<[Job, Contestant]> {
     if (version !== VERSION) throw new Error(`it runs version ${VERSION}, and the job is from version ${version}`);
-    const job = validate(jobSchema, given, 'the job is not valid');
-    return [job, await options.variantOf(job, settings)];
+    const job = validate(jobSchema, message.job, 'the job is not valid');
+    return [job, await options.variantOf(job, message.options)];
   }
 
   async function take(entry: QueueEntry, token?: string): Promise<JobOutcome> {
@@ -71,8 +61,13 @@ export async function serve(options: WorkerOptions): Promise<never> {
       if (!told.has(notice)) log(notice);
       told.add(notice);
       await board.refuse({ reviewer, worker: id, reason: messageOf(error) });
-      return handBack(entry, token, PAUSE_AFTER_REFUSAL_MS);
+      await entry.moveToWait(token);
+      // This moves it from the head of the queue to the tail, where it holds up no job that this worker can run.
+      await entry.changePriority({ lifo: false });
+      await sleep(PAUSE_AFTER_REFUSAL_MS, undefined, { signal: life.signal }).catch(() => {});
+      throw new WaitingError();
     });
+    await board.relent({ reviewer, worker: id });
 
     // After an outage, a job whose lock ran out can come back to the worker that still runs it.
     const key = entry.id ?? '';
@@ -87,8 +82,9 @@ export async function serve(options: WorkerOptions): Promise<never> {
       if (fatal) life.abort(new FatalError(fatal));
       return { ...rest, fatal: fatal && `Worker ${id}: ${fatal}` };
     } catch (error) {
-      if (life.signal.aborted) return handBack(entry, token);
-      throw error;
+      if (!life.signal.aborted) throw error;
+      await entry.moveToWait(token);
+      throw new WaitingError();
     }
   }
 
@@ -132,7 +128,7 @@ async function runOnBoard(
   variant: Contestant,
   board: Board,
   own: Scope,
-  { viewOf, tasks }: WorkerOptions & { tasks: Tasks },
+  { viewOf, sessions, tasks }: WorkerOptions & { tasks: Tasks },
 ): Promise<JobOutcome> {
   const { signal } = own;
   let watch: NodeJS.Timeout | undefined;
@@ -148,7 +144,7 @@ async function runOnBoard(
     const budget = state.limits && sharedBudget(board, job, state.limits, () => state);
     const journal = { steps, report: (step: Step) => void board.report(job, step).catch(() => {}) };
     const outcome = await tasks.lend(job, variant.request, viewOf(job), (task) =>
-      runJob(job, variant.reviewer, unlessAborted(task, signal), { signal, budget, journal }),
+      runJob(job, variant.reviewer, unlessAborted(task, signal), { signal, budget, sessions, journal }),
     );
     if (!wasTried(outcome, budget?.exhausted)) throw new Error(NOT_RUN);
     return outcome;

@@ -1,15 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { messageOf, UsageError } from '../../common/errors.ts';
 import { userFolders } from '../../common/folders.ts';
 
-// An id is its start time in UTC and a random ending. The sessions of one benchmark job share a series, which
-// prefixes their ids and gives them a folder of their own, so a large study does not bury the everyday reviews.
-const SESSION_ID = /^(?:job-([0-9a-f]+)-)?\d{8}-\d{6}-\d{3}[0-9a-f]{4}$/;
+// An id is its start time in UTC and a random ending.
+const SESSION_ID = /^\d{8}-\d{6}-\d{3}[0-9a-f]{4}$/;
 
-function folderOf(series?: string): string {
-  return join(userFolders().state, 'sessions', ...(series ? ['jobs', series] : []));
+function userSessions(): string {
+  return join(userFolders().state, 'sessions');
 }
 
 /** Ids sort by time, and compare with this. */
@@ -17,15 +16,15 @@ export function stampOf(time: Date): string {
   return time.toISOString().replace(/[-:Z]/g, '').replace(/[T.]/g, '-');
 }
 
-/** A series is a string of hex digits. */
-export function newSessionId(time: Date, series?: string): string {
-  return `${series ? `job-${series}-` : ''}${stampOf(time)}${randomBytes(2).toString('hex')}`;
+export function newSessionId(time: Date): string {
+  return `${stampOf(time)}${randomBytes(2).toString('hex')}`;
 }
 
-export function sessionPath(id: string): string {
-  const match = SESSION_ID.exec(id);
-  if (!match) throw noSuchSession(id);
-  return join(folderOf(match[1]), `${id}.jsonl`);
+/** A session outside the user's own folder, such as a benchmark job's, is named by its path in place of its id. */
+export function sessionPath(id: string, folder = userSessions()): string {
+  if (id.endsWith('.jsonl')) return resolve(id);
+  if (!SESSION_ID.test(id)) throw noSuchSession(id);
+  return join(folder, `${id}.jsonl`);
 }
 
 export function noSuchSession(id: string): UsageError {
@@ -33,9 +32,9 @@ export function noSuchSession(id: string): UsageError {
 }
 
 /** Oldest first. */
-export function sessionIds(series?: string): string[] {
+export function sessionIds(folder = userSessions()): string[] {
   try {
-    return readdirSync(folderOf(series))
+    return readdirSync(folder)
       .flatMap((name) => (name.endsWith('.jsonl') ? name.slice(0, -'.jsonl'.length) : []))
       .filter((id) => SESSION_ID.test(id))
       .sort();

@@ -18,12 +18,15 @@ export interface SessionLog {
  * Creates the session's file, or throws a `FatalError`. A later write that fails goes to `onFailure`, once, and
  * nothing is written after it, so only the last line can be torn.
  */
-export async function openLog(start: SessionStart, onFailure: (error: FatalError) => void): Promise<SessionLog> {
-  const path = sessionPath(start.session_id);
+export async function openLog(
+  start: SessionStart,
+  folder: string | undefined,
+  onFailure: (error: FatalError) => void,
+): Promise<SessionLog> {
+  const path = sessionPath(start.session_id, folder);
+  const remedy = folder ? '' : ' Make room there or set CODE_REVIEW_STATE_DIR to a writable folder.';
   const explain = (error: unknown): FatalError =>
-    new FatalError(
-      `Cannot write the session log in ${dirname(path)}: ${messageOf(error)}. Make room there or set CODE_REVIEW_STATE_DIR to a writable folder.`,
-    );
+    new FatalError(`Cannot write the session log in ${dirname(path)}: ${messageOf(error)}.${remedy}`);
   const file = await mkdir(dirname(path), { recursive: true, mode: 0o700 })
     .then(() => open(path, 'ax', 0o600))
     .catch((error) => Promise.reject(explain(error)));

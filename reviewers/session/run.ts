@@ -21,8 +21,8 @@ export interface SessionOptions {
   /** JSON data, without any key, from which the caller can start this review again. */
   invocation: unknown;
   resumed?: Resumption;
-  /** Files the session with the others of one benchmark job. */
-  series?: string;
+  /** Where the log goes, in place of the user's state folder. */
+  folder?: string;
   onStart?(start: SessionStart): void;
   /** Called once the event is in the log. */
   onEvent?(event: ReviewEvent): void;
@@ -41,7 +41,7 @@ export async function reviewInSession(
   const limit = scope(options.signal, { seconds: options.timeoutSeconds ?? 0, name: '--review-timeout' });
   let logFailure: FatalError | undefined;
   try {
-    const log = await openLog(start, (error) => {
+    const log = await openLog(start, options.folder, (error) => {
       logFailure = error;
       limit.abort(error);
     });
@@ -85,7 +85,7 @@ function describe(reviewer: Reviewer, task: ReviewTask, options: SessionOptions)
     type: 'session_start',
     time: now.toISOString(),
     schema_version: SESSION_VERSION,
-    session_id: newSessionId(now, options.series),
+    session_id: newSessionId(now),
     version: VERSION,
     root: options.root,
     input: task.input,

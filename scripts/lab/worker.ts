@@ -11,13 +11,14 @@ import { offeredSpecs, variantFor } from './worker-variants.ts';
 
 export async function run(lab: Lab<LabOptions & { queue: string }>): Promise<number> {
   const { options, signal, log } = lab;
+  const folders = workFolders(options.workDir);
   const specs = await offeredSpecs(lab);
   const variants = new Map<string, Promise<Contestant>>();
   const caches = new Map<Job['dataset'], Promise<Repositories>>();
 
   async function cacheOf(dataset: Job['dataset']): Promise<Repositories> {
     return createRepositories({
-      folder: workFolders(options.workDir).repositories,
+      folder: folders.repositories,
       urlTemplate: await repoUrlOf(dataset, options),
       concurrency: options.repositoryConcurrency,
       signal,
@@ -28,6 +29,7 @@ export async function run(lab: Lab<LabOptions & { queue: string }>): Promise<num
     return await serve({
       url: options.queue,
       concurrency: options.jobConcurrency,
+      sessions: folders.workerSessions,
       signal,
       log,
       variantOf: (job, settings) =>

@@ -3,6 +3,7 @@ import { EXIT, messageOf, UsageError } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { plural } from '../../common/text.ts';
 import { totalTokens } from '../../models/usage.ts';
+import { runFolders } from '../../pipeline/folders.ts';
 import type { Job } from '../../pipeline/job.ts';
 import { interleave, newReviewers, savedRepetitions } from '../../pipeline/plan.ts';
 import { localQueue } from '../../pipeline/queue/local.ts';
@@ -106,6 +107,7 @@ async function queueOf(stage: Stage, { state, variants }: Work): Promise<JobQueu
   return localQueue({
     repositories: await openRepositories(stage, state.run.plan),
     concurrency: stage.options.jobConcurrency,
+    sessions: runFolders(stage.options.workDir, state.run.run_id).sessions,
     variantOf,
   });
 }

@@ -210,6 +210,7 @@ test('an unreachable server, a wrong password and a wrong address are named', as
     [`redis://:${PASSWORD}@127.0.0.1:${await freePort()}`, 1, /Cannot use the queue at redis:\/\/127.*ECONNREFUSED/],
     [url.replace(PASSWORD, `${PASSWORD}2`), 1, /WRONGPASS/],
     ['127.0.0.1', 2, /--queue takes/],
+    [url.replace(PASSWORD, `${PASSWORD}%zz`), 2, /Percent-encode/],
   ];
   for (const [address, code, message] of cases) {
     for (const args of [['worker'], [...RUN, '--reviewer', 'baseline', '--judge', 'lexical']]) {
@@ -250,6 +251,16 @@ describe('a worker refuses', () => {
     expect([run.model.requests, own.requests, existsSync(marker)]).toEqual([[], [], false]);
   });
 
+  test('the jobs of an abandoned run, and still takes those behind them', async () => {
+    const run = await cluster();
+    const abandoned = run.coordinator();
+    await until(() => abandoned.output.stderr.includes('No worker is connected'));
+    abandoned.child.kill('SIGKILL');
+    const worker = await run.worker(['--reviewer', 'baseline']);
+    const later = await reviewlab([...RUN, '--reviewer', 'baseline', '--judge', 'lexical', '--queue', run.server.url]);
+    expect([later.code, worker.output.stderr]).toEqual([0, expect.stringContaining('Refusing the jobs of project')]);
+  });
+
   test('another version, and a path in place of rules or a repository', async () => {
     const run = await cluster();
     const connection = new Redis(run.server.url, { maxRetriesPerRequest: null });
@@ -267,6 +278,7 @@ describe('a worker refuses', () => {
     await others[0].updateData({ ...others[1].data, job: { ...job, identity } });
     await until(() => worker.output.stderr.includes('the job is not valid: rule_file'));
     connection.disconnect();
-    expect((await coordinator.finished).json.reviewers.baseline.jobs.completed).toBe(0);
+    const { jobs } = (await coordinator.finished).json.reviewers.baseline;
+    expect(jobs).toMatchObject({ completed: JOBS - 2, unavailable: 1, failed: 1 });
   });
 });

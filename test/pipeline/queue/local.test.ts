@@ -1,8 +1,10 @@
+import { join } from 'node:path';
 import { setImmediate as tick } from 'node:timers/promises';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { FatalError, Interrupted, LimitError } from '../../../common/errors.ts';
 import { createBudget } from '../../../models/budget.ts';
 import { addUsage, NO_USAGE } from '../../../models/usage.ts';
+import { jobKey } from '../../../pipeline/job.ts';
 import { localQueue } from '../../../pipeline/queue/local.ts';
 import { createRepositories } from '../../../pipeline/repositories/cache.ts';
 import { buildResult } from '../../../reviewers/result.ts';
@@ -51,8 +53,9 @@ function reviewerThat(before = async (_path, _control) => {}, identity = {}) {
 
 let run: (jobs, reviewer, options?) => Promise<{ outcomes; error }>;
 let job: (id, changes?) => object;
+let sessions: string;
 beforeEach(() => {
-  vi.stubEnv('CODE_REVIEW_STATE_DIR', scratch());
+  sessions = scratch();
   const repo = repository({ 'a.go': 'a\n' }, { 'a.go': 'x\n', 'b.go': 'x\n' });
   const [target_commit, source_commit] = repo.git('rev-list', 'HEAD').split('\n');
   const folder = scratch();
@@ -66,6 +69,8 @@ beforeEach(() => {
     reviewer,
     { concurrency = 1, signal = new AbortController().signal, onStart, ...control } = {},
   ) => {
+    // Each run is another user's, as in a new container with the same work folder.
+    vi.stubEnv('CODE_REVIEW_STATE_DIR', scratch());
     const repositories = createRepositories({ folder, urlTemplate: repo.path, concurrency: 1, signal });
     const variantOf = (started) => ({
       request: {},
@@ -77,7 +82,7 @@ beforeEach(() => {
         },
       },
     });
-    const queue = localQueue({ repositories, concurrency, variantOf });
+    const queue = localQueue({ repositories, concurrency, sessions, variantOf });
     const outcomes = [];
     const onOutcome = async (_, outcome) => void outcomes.push(outcome);
     return { outcomes, error: await queue(jobs, { signal, onOutcome, ...control }).catch((error) => error) };
@@ -91,7 +96,8 @@ test('an outcome holds the comments, the diff and the way to its session', async
     { path: 'a.go', changed_lines: 2, hunks: [{ lines: ['-a', '+x'] }] },
     { path: 'b.go', changed_lines: 1 },
   ]);
-  expect(readSession(outcomes[0].session_id).end.result.comments).toEqual(outcomes[0].comments);
+  const log = join(sessions, jobKey(job('a')), `${outcomes[0].session_id}.jsonl`);
+  expect(readSession(log).end.result.comments).toEqual(outcomes[0].comments);
 });
 
 test('jobs start in order, and fill the slots without passing them', async () => {

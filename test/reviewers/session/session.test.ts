@@ -171,7 +171,6 @@ describe('reading', () => {
       vi.setSystemTime(new Date(2026, 0, ids.length + 1));
       ids.push((await run(emitting([]), { root, invocation: 'long'.repeat(10_000) })).session_id);
     }
-    await run(emitting([]), { series: 'abc' });
     vi.useRealTimers();
     writeFileSync(sessionPath(ids[3]), '');
     appendFileSync(sessionPath(ids[2]), '\r\n');
