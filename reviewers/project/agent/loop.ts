@@ -16,7 +16,8 @@ export interface Conversation {
   tools?: Tool[];
   model?: Model;
   maxTurns?: number;
-  onReply?(): void;
+  /** Called before the reply's tools run. `hurried` is set if the model was told that this turn is its last. */
+  onReply?(reply: Reply, hurried: boolean): void;
 }
 
 /** Turns in a row that brought nothing new, after which the model is not asked again. */
@@ -46,8 +47,10 @@ export async function converse(work: Work, conversation: Conversation): Promise<
     if (last && (overflowed || isNearlyFull(model, last, messages))) {
       messages = await startAfresh(work, origin, model, opening, messages);
       [last, overflowed] = [undefined, false];
+      made.clear();
     }
-    if (turn === maxTurns && turn > 1) messages = [...messages, say('last-turn')];
+    const hurried = turn === maxTurns && turn > 1;
+    if (hurried) messages = [...messages, say('last-turn')];
     try {
       last = await callModel(work, origin, model, { system, tools: specs, messages });
     } catch (error) {
@@ -55,7 +58,7 @@ export async function converse(work: Work, conversation: Conversation): Promise<
       if (overflowed && last) continue;
       throw error;
     }
-    conversation.onReply?.();
+    conversation.onReply?.(last, hurried);
 
     const { text, toolCalls } = last.message;
     const cut = last.stop === 'length';
@@ -73,7 +76,11 @@ export async function converse(work: Work, conversation: Conversation): Promise<
     messages = [...messages, last.message, ...results];
     if (toolCalls.length === 0) messages.push(say(cut ? 'reply-cut' : 'use-tools'));
   }
-  throw new LimitError(`the ${stage} stage did not finish in ${maxTurns} model turns`);
+  throw outOfTurns(stage, maxTurns);
+}
+
+export function outOfTurns(stage: string, turns: number): LimitError {
+  return new LimitError(`the ${stage} stage did not finish in ${turns} model turns`);
 }
 
 async function execute(
@@ -90,10 +97,7 @@ async function execute(
   let isError = false;
   try {
     if (!tool) throw new Error(`There is no such tool here. Use: ${tools.map(({ spec }) => spec.name).join(', ')}.`);
-    if (cut) {
-      tool.onCut?.();
-      throw new Error(work.prompts.render('reply-cut'));
-    }
+    if (cut) throw new Error(work.prompts.render('reply-cut'));
     text = await tool.run(call);
   } catch (error) {
     [text, isError] = [`Error: ${cutToBytes(messageOf(error), maxResultBytes(model))}`, true];

@@ -8,8 +8,6 @@ export interface Tool {
   ends?: boolean;
   /** Resolves to what the model is told. What it throws goes back to the model as an error. */
   run(call: ToolCall): Promise<string>;
-  /** The model began this call, but the output limit cut its turn. */
-  onCut?(): void;
 }
 
 export function tool<T>(

@@ -17,23 +17,39 @@ export function locate(pages: Page[], quote: string, hint: Hint = {}): Match[] {
   const matches = readings.flatMap((reading) =>
     pages.flatMap((page) => matchesOn(page, reading)).map((match) => withBlankEdges(match, hint)),
   );
-  const ranked = matches
-    .map((match) => ({ match, rank: rankOf(match, readings.indexOf(match.reading), hint) }))
-    .sort((a, b) => compare(a.rank, b.rank));
+  const isNearAdded = (match: Match): boolean => distanceOf(match, hint) <= NEAR && tierOf(match) === 0;
+  const addedNearby = matches.some(isNearAdded);
+  // Lower is better, and an earlier element outweighs all later ones.
+  const rankOf = (match: Match): number[] => {
+    const [distance, tier] = [distanceOf(match, hint), tierOf(match)];
+    const near = distance <= NEAR;
+    return [
+      // A part of a line beats a whole line only where the hint points right at it.
+      Number(match.wholeLines ? !near : distance > 0),
+      Number(!match.wholeLines),
+      Number(!near),
+      readings.indexOf(match.reading),
+      // Near the hint the nearest wins, except that a line which was only re-indented counts as added, not as removed.
+      near ? Number(addedNearby && match.page.side === 'left') : tier,
+      distance,
+      tier,
+    ];
+  };
+  const ranked = matches.map((match) => ({ match, rank: rankOf(match) })).sort((a, b) => compare(a.rank, b.rank));
   return ranked.filter(({ rank }) => compare(rank, ranked[0]?.rank ?? []) === 0).map(({ match }) => match);
 }
 
-/** Lower is better, and an earlier element outweighs all later ones. */
-function rankOf(match: Match, readingOrder: number, hint: Hint): number[] {
-  const { page, start, end, wholeLines, reading } = match;
+function distanceOf({ start, end, reading }: Match, hint: Hint): number {
   const line = hint.start_line || reading.line;
-  const distance = line ? Math.abs(start - line) : hint.end_line ? Math.abs(end - hint.end_line) : Infinity;
-  const near = distance <= NEAR;
-  // Added code, removed code, context in a hunk, then the rest of the file.
-  const tier = touches(match, page.changed) ? Number(page.side === 'left') : touches(match, page.inHunks) ? 2 : 3;
-  // Near the hint the nearest wins, but the right side first: a line that was only re-indented stands on both.
-  const region = near ? Number(page.side === 'left') : tier;
-  return [Number(!near), Number(!wholeLines), readingOrder, region, distance, tier];
+  if (line) return Math.abs(start - line);
+  return hint.end_line ? Math.abs(end - hint.end_line) : Infinity;
+}
+
+/** From 0 to 3: added code, removed code, context in a hunk, the rest of the file. */
+function tierOf(match: Match): number {
+  const { changed, inHunks, side } = match.page;
+  if (touches(match, changed)) return Number(side === 'left');
+  return touches(match, inHunks) ? 2 : 3;
 }
 
 function compare(a: number[], b: number[]): number {

@@ -60,8 +60,10 @@ export function matchesOn(page: Page, reading: Reading): Match[] {
   const last = wanted.length - 1;
   const fits = (text: string, index: number): boolean => {
     const part = wanted[index] as string;
-    if (last === 0) return text === part || (part.length >= MIN_FRAGMENT && text.includes(part));
-    return index === 0 ? text.endsWith(part) : index === last ? text.startsWith(part) : text === part;
+    if (text === part) return true;
+    if (last === 0) return part.length >= MIN_FRAGMENT && standsAt(text, part, text.indexOf(part));
+    if (index === 0) return standsAt(text, part, text.length - part.length);
+    return index === last && standsAt(text, part, 0);
   };
 
   const matches: Match[] = [];
@@ -76,6 +78,12 @@ export function matchesOn(page: Page, reading: Reading): Match[] {
     if (numbersOf(match).every((line) => page.text.has(line))) matches.push(match);
   }
   return matches;
+}
+
+/** Whether `part` is in `text` at this offset, and cuts no word there: `return err` is not in `return errors.New()`. */
+function standsAt(text: string, part: string, offset: number): boolean {
+  const cutsWord = (at: number): boolean => at > 0 && /^\w\w$/.test(text.slice(at - 1, at + 1));
+  return offset >= 0 && text.startsWith(part, offset) && !cutsWord(offset) && !cutsWord(offset + part.length);
 }
 
 export function numbersOf({ start, end }: { start: number; end: number }): number[] {

@@ -2,6 +2,7 @@ import { cutToBytes } from '../../../common/text.ts';
 import type { Finding } from '../../finding.ts';
 import type { TaskFile } from '../../task/task.ts';
 import { converse } from '../agent/loop.ts';
+import { sourceOf } from '../source.ts';
 import type { Draft } from '../tools/comment.ts';
 import type { Piece } from '../view/pieces.ts';
 import { block, paragraphs, renderPieces } from '../view/render.ts';
@@ -49,14 +50,16 @@ function pathOf(files: TaskFile[], named: string): string {
 }
 
 /** The only place in the other changed files that holds the quote, if there is exactly one. */
-async function elsewhere({ task, source }: Work, named: string, quote: string): Promise<Match[]> {
+async function elsewhere({ task, signal, source }: Work, named: string, quote: string): Promise<Match[]> {
+  // Only the file that holds it is read on the record, or a cached result would rest on every changed file.
+  const unrecorded = sourceOf(task, signal);
   const others = task.files.filter(({ path }) => path !== named);
   const found: Match[] = [];
   for (const { path } of others) {
-    found.push(...locate(await pagesOf(source, path, { hunksOnly: others.length > MAX_WHOLE_FILES }), quote));
+    found.push(...locate(await pagesOf(unrecorded, path, { hunksOnly: others.length > MAX_WHOLE_FILES }), quote));
     if (found.length > 1) return [];
   }
-  return found;
+  return found[0] ? locate(await pagesOf(source, found[0].page.path), quote, { start_line: found[0].start }) : [];
 }
 
 async function relocate(work: Work, pieces: Piece[], path: string, draft: Draft): Promise<Match | undefined> {

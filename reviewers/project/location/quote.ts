@@ -17,8 +17,7 @@ export function readingsOf(quote: string): Reading[] {
   const readings: Reading[] = [{ lines: quote.split(/\r?\n/) }];
   const last = (): Reading => readings.at(-1) as Reading;
 
-  const fenced = FENCE.exec(quote)?.[1];
-  if (fenced !== undefined) readings.push({ lines: fenced.split(/\r?\n/) });
+  if (FENCE.test(quote)) readings.push({ lines: withoutFence(quote).split(/\r?\n/) });
 
   const written = last().lines.filter((line) => line.trim());
   if (written.length > 0 && written.every((line) => NUMBER.test(line))) {
@@ -37,6 +36,10 @@ export function readingsOf(quote: string): Reading[] {
     readings.push({ lines: kept.map((text) => text.replace(/^(\s*)[+-]|^ /, '$1')), side, line });
   }
   return readings;
+}
+
+export function withoutFence(text: string): string {
+  return FENCE.exec(text)?.[1] ?? text;
 }
 
 /** Code with its indentation and spacing evened out. */

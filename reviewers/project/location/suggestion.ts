@@ -1,7 +1,7 @@
 import type { Finding } from '../../finding.ts';
 import type { Draft } from '../tools/comment.ts';
 import { type Match, textOf } from './match.ts';
-import { readingsOf } from './quote.ts';
+import { readingsOf, withoutFence } from './quote.ts';
 
 const tidy = (text: string): string => text.replaceAll('\r\n', '\n').replace(/\n$/, '');
 
@@ -15,10 +15,15 @@ export function codeOf(match: Match, draft: Draft): Pick<Finding, 'existing_code
   const quote = tidy(match.reading.lines.join('\n'));
   // A model that quoted with line numbers or diff marks tends to write its suggestion with them too.
   const decorated = quote !== tidy(draft.existing_code);
-  const readings = readingsOf(tidy(draft.suggestion_code)).filter(({ side }) => side !== 'left');
+  const readings = readingsOf(
+    tidy(lines.includes('```') ? draft.suggestion_code : withoutFence(draft.suggestion_code)),
+  ).filter(({ side }) => side !== 'left');
   const suggestion = (decorated ? readings.at(-1) : readings[0])?.lines.join('\n') as string;
 
-  const [before = '', after, again] = quote.trim() ? lines.split(quote) : [];
+  // A relocated match may span other lines than the ones that the suggestion replaces.
+  const own =
+    quote.trim() && readingsOf(draft.existing_code).some((reading) => tidy(reading.lines.join('\n')) === quote);
+  const [before = '', after, again] = own ? lines.split(quote) : [];
   if (after === undefined || again !== undefined) {
     return { existing_code: lines, note: `Suggested, but not as an exact replacement:\n${suggestion}` };
   }

@@ -2,7 +2,7 @@ import { LimitError } from '../../../common/errors.ts';
 import { plural } from '../../../common/text.ts';
 import type { Message } from '../../../models/model.ts';
 import type { Finding } from '../../finding.ts';
-import { converse } from '../agent/loop.ts';
+import { converse, outOfTurns } from '../agent/loop.ts';
 import { place } from '../location/place.ts';
 import { codeComment } from '../tools/comment.ts';
 import { taskDone } from '../tools/done.ts';
@@ -36,6 +36,7 @@ export async function find(
     gaveUp = failed;
   });
 
+  let cutShort = false;
   let error: unknown;
   try {
     await converse(work, {
@@ -43,8 +44,13 @@ export async function find(
       system: work.prompts.render('system', { language: languageOf(work.task) }),
       opening: [...opening, { role: 'user', text: instruction }],
       tools: oneCall ? [{ ...comment, ends: true }, done] : [...readTools(work), comment, done],
-      onReply,
+      onReply(reply, hurried) {
+        cutShort = hurried;
+        comment.onReply(reply);
+        onReply?.();
+      },
     });
+    if (cutShort) throw outOfTurns(stage, work.options.max_tool_iterations);
     if (gaveUp) throw new Error('the model said that it could not finish the review');
     if (comment.lost()) throw new LimitError(`the model failed to submit ${plural(comment.lost(), 'finding')} validly`);
   } catch (caught) {

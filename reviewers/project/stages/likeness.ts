@@ -39,7 +39,7 @@ export function isRepeat(a: Finding, b: Finding): boolean {
   const [first, second] = [wordsOf(a.content), wordsOf(b.content)];
   const only = (words: Set<string>, other: Set<string>): string[] => [...words].filter((word) => !other.has(word));
   const [inFirst, inSecond] = [only(first, second), only(second, first)];
-  // One word swapped for another is how two parallel findings differ: "the lower bound", "the upper bound".
-  if (inFirst.length === 1 && inSecond.length === 1) return false;
+  // Words swapped for others are how two parallel findings differ: "the lower bound", "the upper bound".
+  if (inFirst.length > 0 && inSecond.length > 0) return false;
   return ![...inFirst, ...inSecond].some((word) => code.has(word) || /\d|^(not|no|never)$/.test(word));
 }

@@ -40,8 +40,11 @@ export const rounds: Strategy = async (work, pieces) => {
     next = goOn ? startRound([...kept, ...candidates]) : undefined;
 
     const checked = await reflect(work, pieces, candidates);
-    const merged = collapse(await clusterPasses(work, [kept, checked.findings]));
-    dropped.push(...repeats.map((finding) => drop(finding, 'duplicate', 'raised in an earlier round')));
+    // The repeat of a kept finding joins it, and may raise its severity.
+    const echoes = repeats.filter((finding) => kept.some((earlier) => isRepeat(earlier, finding)));
+    const merged = collapse(await clusterPasses(work, [kept, [...checked.findings, ...echoes]]));
+    const settled = repeats.filter((finding) => !echoes.includes(finding));
+    dropped.push(...settled.map((finding) => drop(finding, 'duplicate', 'raised in an earlier round')));
     dropped.push(...found.dropped, ...checked.dropped, ...merged.dropped);
     const gained = merged.findings.length > kept.length;
     kept = merged.findings;

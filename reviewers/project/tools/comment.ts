@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { describeIssues } from '../../../common/data-file.ts';
 import { plural } from '../../../common/text.ts';
+import type { Reply } from '../../../models/model.ts';
 import { parseArguments, toolSpec } from '../../../models/tools.ts';
 import { CATEGORIES, SEVERITIES } from '../../finding.ts';
 import type { Tool } from '../agent/tool.ts';
@@ -27,6 +28,8 @@ type Trace = z.infer<typeof traceSchema>;
 const UNKNOWN: Trace = { content: '', existing_code: '' };
 
 export interface CommentTool extends Tool {
+  /** Must see each reply before its calls run. */
+  onReply(reply: Reply): void;
   /** How many findings the model tried to submit and never managed to. */
   lost(): number;
 }
@@ -36,15 +39,21 @@ export function codeComment(submit: (draft: Draft) => void, namesRules: boolean)
   const withRule = draftSchema.extend({ rule: z.string().describe('the name of the rule that it breaks, or none') });
   const offered = z.object({ comments: z.array(namesRules ? withRule : draftSchema.omit({ rule: true })).min(1) });
   const accepted = new Set<string>();
+  // A finding that is sent back can be made good only in a later turn, once the model knows.
   let owed: Trace[] = [];
+  let sentBack: Trace[] = [];
   const owe = (trace: Trace): void => {
-    if (!owed.some((other) => isRetryOf(other, trace))) owed.push(trace);
+    owed = owed.filter((earlier) => !isRetryOf(earlier, trace));
+    sentBack.push(trace);
   };
 
   return {
     spec: toolSpec('code_comment', 'Submit findings.', offered),
-    lost: () => owed.length,
-    onCut: () => owe(UNKNOWN),
+    lost: () => owed.length + sentBack.length,
+    onReply(reply) {
+      [owed, sentBack] = [[...owed, ...sentBack], []];
+      if (hasStrayFindings(reply)) owe(UNKNOWN);
+    },
     async run(call) {
       const parsed = parseArguments(z.object({ comments: z.array(z.unknown()) }), call);
       if ('error' in parsed) {
@@ -69,6 +78,12 @@ export function codeComment(submit: (draft: Draft) => void, namesRules: boolean)
       return `Recorded ${plural(results.length, 'finding')}.`;
     },
   };
+}
+
+/** Findings that will never reach the tool: in a turn that was cut, in plain text, or in a call with another name. */
+function hasStrayFindings({ message: { text, toolCalls }, stop }: Reply): boolean {
+  if (toolCalls.some(({ name }) => name === 'code_comment')) return stop === 'length';
+  return [text, ...toolCalls.map((call) => call.arguments)].some((part) => /"existing_code"\s*:/.test(part));
 }
 
 function isRetryOf(earlier: Trace, later: Trace): boolean {

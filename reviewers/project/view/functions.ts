@@ -30,6 +30,7 @@ export async function withFunctions(source: Source, pieces: Piece[], maxTokens: 
     for (const row of rows) shown.get(extension.piece)?.set(row.at, row);
   }
   return [...shown].map(([piece, rows]) => {
+    if (piece.part) return piece;
     const removed = piece.rows.filter((row) => row.mark === '-');
     // The sort is stable, so removed lines stay in order and before the line that follows them.
     return { ...piece, rows: [...removed, ...rows.values()].sort((a, b) => a.at - b.at) };

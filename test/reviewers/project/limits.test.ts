@@ -14,6 +14,8 @@ test.each([
   ['JSON in text', JSON.stringify({ comments: [division] }), 1, /tool calling/],
   ['cut replies', { calls: report(division), stop: 'length' }, 1, /output limit/],
   ['task_done FAILED', call('task_done', { state: 'FAILED' }), 1, /could not finish/],
+  ['task_done FAILED under another name', call('task_done', { status: 'FAILED' }), 1, /could not finish/],
+  ['an unclear ending', call('task_done', { state: 'Reviewed only the first file' }), 3, /DONE or FAILED/],
   ['a 404', { status: 404 }, 1, /404/],
   ['the same call', call('file_read', { file_path: 'a.py' }), 3, /repeating/],
   ['an unknown tool', call('bash', { command: 'ls' }), 3, /invalid tool calls/],
@@ -33,6 +35,8 @@ test.each([
   ['corrected', [report(invalid), report(division)], 'complete', 1],
   ['corrected beside a valid one', [report(unrelated, invalid), report(division)], 'complete', 2],
   ['corrected after broken JSON', [call('code_comment', '{'), report(division)], 'complete', 1],
+  ['sent to another tool', [call('code_comments', { comments: [division] }), done], 'partial', 0],
+  ['broken beside a valid call', [[call('code_comment', '{'), comments(unrelated)], done], 'partial', 1],
   ['given up', [report(invalid), done], 'partial', 0],
   ['replaced by another', [report(invalid), report(unrelated)], 'partial', 1],
   ['cut and not sent again', [{ calls: report(division), stop: 'length' }, done], 'partial', 0],
@@ -53,6 +57,28 @@ test.each([
   expect([code, json.status, json.comments.length]).toEqual([3, 'partial', 1]);
   expect(json.files[0].reason).toMatch(reason);
   expect(json.usage.input_tokens).toBeLessThanOrEqual(12_000);
+});
+
+test('a review that ends only because it is out of turns is partial, with what it then submits', async () => {
+  const review = (request) => (request.text.includes('your last turn') ? report(division) : newSearch(request));
+  const { head } = await setUp({ review });
+  expect((await head('--max-tool-iterations', '2')).json).toMatchObject({ status: 'partial', comments: [{}] });
+});
+
+test('findings written as text and never submitted leave the review partial', async () => {
+  const { head } = await setUp({ review: inTurns(JSON.stringify({ comments: [division] })) });
+  expect((await head()).json.status).toBe('partial');
+});
+
+test('a line longer than a request is shown whole, over several', async () => {
+  const line = `x = [${Array.from({ length: 3000 }, (_, n) => n).join(', ')}]`;
+  const { head, seen } = await setUp({}, [BEFORE, { 'a.py': `${BEFORE['a.py']}${line}\n` }]);
+  expect((await head('--reviewer-context-tokens', '8000', '--max-concurrency', '1')).code).toBe(0);
+  expect(
+    seen('review')
+      .flatMap(({ text }) => text.match(/(?<=^3\|\+).*/gm) ?? [])
+      .join(''),
+  ).toBe(line);
 });
 
 test('the budget holds with many files in flight at once', async () => {

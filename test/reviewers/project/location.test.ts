@@ -63,6 +63,7 @@ test.each([
   ['len(xs)', 'max(len(xs), 1)', '    return total / len(xs)', '    return total / max(len(xs), 1)'],
   ['return total / len(xs)', '    return total', '    return total / len(xs)', '    return total'],
   ['3|+    return total / len(xs)', '3|+    return total', '    return total / len(xs)', '    return total'],
+  ['len(xs)', '```py\nmax(len(xs), 1)\n```', '    return total / len(xs)', '    return total / max(len(xs), 1)'],
   ['return  total / len(xs)', 'return total', '    return total / len(xs)', undefined],
   ['return total / len(xs)', 'if xs:\n    return 1', 'return total / len(xs)', 'if xs:\n    return 1'],
 ])('a suggestion for %j becomes whole lines only where that is exact', async (quote, suggestion, existing, whole) => {
@@ -75,6 +76,59 @@ test.each([
   expect([start_line, existing_code, suggestion_code]).toEqual([3, existing, whole]);
 });
 
+test('a relocated comment offers no fix, since its lines may not be the ones that the suggestion replaces', async () => {
+  const { head } = await setUp({
+    review: () => report(finding('total = SUM(xs)', { suggestion_code: 'total = fsum(xs)' })),
+    relocation: () => '    total = sum(xs)\n    return total / len(xs)',
+  });
+  const [comment] = (await head()).json.comments;
+  expect([comment.end_line, comment.suggestion_code, comment.note]).toEqual([
+    3,
+    undefined,
+    expect.stringContaining('fsum'),
+  ]);
+});
+
+const pageOf = (side, lines: string[], changed: number[] = []) => ({
+  path: 'a',
+  side,
+  text: new Map(lines.map((text, index) => [index + 1, text])),
+  changed: new Set(changed),
+  inHunks: new Set(changed),
+});
+
+test.each([
+  ['inside a word', [pageOf('right', ['return errors.New()', ...filler(2, 9), 'return err'])], 1, ['right', 10]],
+  [
+    'part of a nearby line',
+    [pageOf('right', ['if x { return err }', ...filler(2, 9), 'return err'])],
+    2,
+    ['right', 10],
+  ],
+  [
+    'part of the hinted line',
+    [pageOf('right', ['if x { return err }', ...filler(2, 9), 'return err'])],
+    1,
+    ['right', 1],
+  ],
+  [
+    'a twin of removed code',
+    [pageOf('right', ['a', 'b', 'return err']), pageOf('left', ['return err'], [1])],
+    1,
+    ['left', 1],
+  ],
+  [
+    're-indented code',
+    [pageOf('right', ['a', ' return err'], [2]), pageOf('left', ['return err'], [1])],
+    1,
+    ['right', 2],
+  ],
+])('weighs a match that is %s', (_, pages, hint, place) => {
+  expect(locate(pages, 'return err', { start_line: hint }).map(({ page, start }) => [page.side, start])).toEqual([
+    place,
+  ]);
+});
+
 test('any run of lines, re-indented and with its true line as the hint, is found where it stands', () => {
   const line = fc.constantFrom('}', 'x = 1', '- item', '+ 2', '3|4', '  return', '```', 'case 1:', '');
   const property = fc.property(
@@ -85,15 +139,9 @@ test('any run of lines, re-indented and with its true line as the hint, is found
       const start = at % lines.length;
       const quoted = lines.slice(start, start + more + 1);
       fc.pre(quoted[0] !== '' && quoted.at(-1) !== '');
-      const numbered = new Map(lines.map((text, index) => [index + 1, text]));
-      const page = {
-        path: 'a',
-        side: 'right' as const,
-        text: numbered,
-        changed: new Set<number>(),
-        inHunks: new Set<number>(),
-      };
-      const matches = locate([page], quoted.map((text) => `\t${text}`).join('\n'), { start_line: start + 1 });
+      const matches = locate([pageOf('right', lines)], quoted.map((text) => `\t${text}`).join('\n'), {
+        start_line: start + 1,
+      });
       expect(matches.map((match) => [match.start, match.end])).toEqual([[start + 1, start + quoted.length]]);
     },
   );

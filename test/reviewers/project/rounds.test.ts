@@ -42,9 +42,9 @@ test.each([
 });
 
 test('a round that only repeats itself ends the rounds, and the repeat is merged', async () => {
-  const reworded = { ...division, content: 'The empty list divides by zero!' };
+  const reworded = { ...division, content: 'The empty list divides by zero!', severity: 'blocker' };
   const { head, seen } = await setUp({ review: (request) => report(isLaterRound(request) ? reworded : division) });
-  expect((await head('--effort', 'high')).json.comments).toHaveLength(1);
+  expect((await head('--effort', 'high')).json.comments).toMatchObject([{ severity: 'blocker' }]);
   expect([seen('review').length, seen('reflection').length, seen('merge').length]).toEqual([2, 1, 0]);
 });
 
