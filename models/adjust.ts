@@ -44,6 +44,9 @@ export function adjustmentFor(refusal: string, body: Body): Adjustment | undefin
   }
   if (body.stream_options && /stream_options|include_usage/.test(refusal))
     return { fields: { stream_options: undefined } };
+  if (body.stream && /\bstream(ing)?\b.*not (supported|allowed)|not support stream|verified to stream/i.test(refusal)) {
+    return { fields: { stream: false, stream_options: undefined } };
+  }
   if (body.include && /encrypted content is not supported|reasoning\.encrypted_content/i.test(refusal)) {
     return { fields: { include: undefined } };
   }

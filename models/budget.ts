@@ -1,8 +1,8 @@
 import { EventEmitter, once } from 'node:events';
 import { FatalError, LimitError } from '../common/errors.ts';
 import { type Model, ModelError } from './model.ts';
-import { estimateRequest } from './size.ts';
-import { addUsage, NO_USAGE, priced, totalTokens, type Usage } from './usage.ts';
+import { unreportedUsage } from './turn.ts';
+import { addUsage, NO_USAGE, totalTokens, type Usage } from './usage.ts';
 
 export interface Budget {
   readonly spent: Usage;
@@ -98,11 +98,8 @@ export function withBudget(model: Model, budget: Budget): Model {
   return {
     ...model,
     async complete(request, signal) {
-      const least = priced(
-        { ...NO_USAGE, requests: 1, input_tokens: estimateRequest(request), estimated: true },
-        model.prices,
-      );
-      const most = priced({ ...least, output_tokens: model.maxOutputTokens }, model.prices);
+      const least = unreportedUsage(request, model.prices);
+      const most = unreportedUsage(request, model.prices, model.maxOutputTokens);
       const release = await budget.reserve(least, most, signal);
       try {
         const reply = await model.complete(request, signal);

@@ -8,7 +8,7 @@ import { type Body, type Protocol, wellFormed } from './protocols/protocol.ts';
 import type { Provider } from './provider.ts';
 import { type Health, waitAfter } from './retry.ts';
 import type { ModelSettings } from './settings.ts';
-import { flawOf, usageOf } from './turn.ts';
+import { flawOf, unreportedUsage, usageOf } from './turn.ts';
 import { addUsage, NO_USAGE, type Prices, type Usage } from './usage.ts';
 
 /** A configured model, and what its calls have learnt about it. */
@@ -83,6 +83,9 @@ function failure({ endpoint, faults, usage }: Call, fault: Fault): Error {
 function recover(call: Call, fault: Fault, body: Body): number {
   const { endpoint, faults } = call;
   faults.push(fault);
+  if (fault.unreportedTokens !== undefined) {
+    call.usage = addUsage(call.usage, unreportedUsage(call.request, endpoint.prices, fault.unreportedTokens));
+  }
   const adjustment = fault.kind === 'invalid' && adjustmentFor(fault.message, body);
   if (adjustment) {
     endpoint.adjustments.push(adjustment);

@@ -1,5 +1,8 @@
 /** Why one attempt gave no answer. The kind decides what happens next. */
 export class Fault extends Error {
+  /** Set if the model had begun its work, which is billed: about how much it wrote, at one token an event. */
+  unreportedTokens?: number;
+
   constructor(
     readonly kind: FaultKind,
     message: string,

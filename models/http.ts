@@ -50,6 +50,8 @@ async function sendDirectly(url: string, { body, ...options }: HttpRequest): Pro
     const request = client.request(url, { ...options, timeout: CONNECT_TIMEOUT_MS }, (response) =>
       resolve({ status: response.statusCode as number, headers: response.headers, body: response }),
     );
+    // An abort just as a reply ends is raised on a socket that nothing listens to any more.
+    request.on('socket', (socket) => request.reusedSocket || socket.on('error', () => {}));
     request.on('timeout', () => {
       if (request.socket?.connecting) request.destroy(new Error('connect ETIMEDOUT'));
     });

@@ -67,7 +67,7 @@ export class ModelError extends Error {
     /** `overflow`: the request does not fit the context window. */
     readonly kind: 'overflow' | 'refused' | 'unavailable',
     readonly retries = 0,
-    /** What the failed attempts cost, where the provider said so. */
+    /** What the failed attempts cost, if the model began any of them. */
     readonly usage?: Usage,
   ) {
     super(message);

@@ -25,6 +25,12 @@ export function usageOf({ counts, message }: Turn, request: ModelRequest, prices
   return priced(usage, prices, counted(counts.cacheWrites));
 }
 
+/** The estimate for a request whose reply has not come, or never came to its counts. */
+export function unreportedUsage(request: ModelRequest, prices: Prices | undefined, output_tokens = 0): Usage {
+  const input_tokens = estimateRequest(request);
+  return priced({ requests: 1, input_tokens, cached_input_tokens: 0, output_tokens, estimated: true }, prices);
+}
+
 /** Ollama drops what does not fit its window and answers anyway. Only its count of prompt tokens shows it. */
 function cutPrompt(read: number, request: ModelRequest): Fault | undefined {
   if (read < SMALLEST_WINDOW || read > estimateRequest(request) * 0.7) return undefined;

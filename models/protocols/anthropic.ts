@@ -97,7 +97,14 @@ export const protocol: Protocol<RawMessageStreamEvent> = {
     >('/v1/messages', { body, stream: true }),
 
   unstream: (reply) =>
-    Array.isArray(reply.content) ? [{ type: 'message_start', message: reply } as unknown as RawMessageStreamEvent] : [],
+    Array.isArray(reply.content)
+      ? [
+          {
+            type: 'message_start',
+            message: { ...reply, stop_reason: reply.stop_reason ?? 'end_turn' },
+          } as unknown as RawMessageStreamEvent,
+        ]
+      : [],
 
   async read(events) {
     const drafts = new Map<number, Draft>();

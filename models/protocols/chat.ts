@@ -113,7 +113,8 @@ export const protocol: Protocol<Chunk> = {
     stream_options: { include_usage: true },
   }),
 
-  unstream: (reply) => (Array.isArray(reply.choices) ? [reply] : []),
+  // A reply that is whole JSON was not cut, even if it gives no reason for its end.
+  unstream: (reply) => (Array.isArray(reply.choices) ? [{ choices: [{ finish_reason: 'stop' }] }, reply] : []),
 
   async read(chunks) {
     const drafts: Draft[] = [];

@@ -94,6 +94,30 @@ test('what failed attempts cost is counted, whether or not the call then succeed
   await expect(ask()).rejects.toMatchObject({ usage: { requests: 3, input_tokens: 300 } });
 });
 
+test('a stream that breaks off is counted by estimate, and a refusal is not counted', async () => {
+  const answers: Answer[] = [
+    { status: 500, headers: NO_WAIT },
+    { fault: 'cut', text: 'lost' },
+  ];
+  const { ask } = await connect(({ index }) => answers[index] ?? { text: 'Hi', usage: { input: 100, output: 7 } });
+  const { usage } = await ask();
+  expect(usage).toMatchObject({ requests: 2, estimated: true });
+  expect([usage.input_tokens > 100, usage.output_tokens > 7]).toEqual([true, true]);
+});
+
+test.each(['application/json', 'text/plain', 'text/event-stream'])('whole JSON sent as %s is a reply', async (type) => {
+  const body = `\n\n${JSON.stringify({ choices: [{ message: { content: 'Whole.' } }] })}`;
+  const { ask } = await connect(() => ({ status: 200, body, headers: { 'content-type': type } }));
+  expect(await ask()).toMatchObject({ retries: 0, message: { text: 'Whole.' } });
+});
+
+test('a server that refuses to stream is asked for whole replies', async () => {
+  const refusal = { status: 400, body: error('Your organization must be verified to stream this model.') };
+  const { server, ask } = await connect(({ body }) => (body.stream ? refusal : 'Whole.'));
+  expect((await ask()).message.text).toBe('Whole.');
+  expect(server.requests[1].body).not.toHaveProperty('stream_options');
+});
+
 test('a closed port is named, and later calls do not insist', async () => {
   const server = await startModelServer(() => 'Hi');
   await server.close();
