@@ -1,3 +1,4 @@
+import { findLogins } from './secrets/logins.ts';
 import { findPasswords } from './secrets/passwords.ts';
 import { findKeyFragments, findPrivateKeys } from './secrets/private-keys.ts';
 import type { Span } from './secrets/span.ts';
@@ -12,6 +13,7 @@ export function findSecrets(text: string, isFragment = false): Span[] {
     findPrivateKeys(text),
     findTokens(text),
     findPasswords(text),
+    findLogins(text),
     isFragment ? findKeyFragments(text) : [],
   ];
   const merged: Span[] = [];

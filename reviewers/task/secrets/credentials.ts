@@ -1,5 +1,6 @@
 const TEMPLATE = /[._-](example|sample|template|tmpl|tpl|dist|defaults?|schema)([._-]|$)|^(example|sample|template)\./i;
 const CHART_TEMPLATE = /(^|\/)templates\/[^/]+\.ya?ml$/;
+const BACKUP = /(~|\.(bak|old|orig|save))+$/i;
 const CODE = /\.([cm]?[jt]sx?|py|go|rs|rb|php|java|cs|md|pub)$/i;
 
 /** These exist to hold a key or a password. */
@@ -12,6 +13,7 @@ const SETTINGS =
 
 /** A file that no model may see. Templates, public keys and code that only has such a name are none. */
 export function isCredentialFile(path: string): boolean {
+  if (BACKUP.test(path)) return isCredentialFile(path.replace(BACKUP, ''));
   if (!KEYS.test(path) && !SETTINGS.test(path)) return false;
   if (CHART_TEMPLATE.test(path)) return false;
   const name = path.slice(path.lastIndexOf('/') + 1);

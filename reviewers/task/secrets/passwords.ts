@@ -1,92 +1,85 @@
-import type { Span } from './span.ts';
+import { type Span, spanAtEnd } from './span.ts';
+import { looksChosen, looksRandom, looksStrong, standsIn } from './values.ts';
 
-// These secrets have no format. They show by where they stand, and by not looking like code or prose.
+// These secrets have no format. They show by the name that they are given, and by not looking like code or prose.
 
 const NAME =
-  /(pass(?:word|wd|phrase|(?<=[_.]pass))|pwd|secret|token|credentials?|_auth|(?:api|app|access|account|auth|client|encryption|license|master|private|signing)[_.-]?key)([\w-]{0,24})/;
-/** An assignment in any common syntax, with or without a type; an XML element; a #define; a setter; a flag. */
-const OPERATOR =
-  /(["'`]?\]?(?:: ?&?[\w']{1,10}(?: str)?| string)?[ \t]{0,40}(?::=|=>|={1,3}|:)[ \t]{0,40}|["'], ?(?=["'])|" value=|>|[ (]{1,40}(?=["'])| )/;
-const VALUE = /(?:[bru@]?(["'`])([^\s"'`\\]{6,})|([^\s"'`,;<>()[\]{}\\&]{6,}))/;
-const ASSIGNMENT = new RegExp(NAME.source + OPERATOR.source + VALUE.source, 'gi');
-const IN_URL = /:\/\/[^\s/:@"'`]{0,100}:([^\s/"'`]{3,200})(?=@([\w.[-]+))/g;
-const IN_HEADER = /\b(?:Bearer|Basic) ([\w+/.~=-]{16,})/g;
+  /(pass(?:word|wd|phrase|(?<=[_.]pass))|pwd|密码|密钥|secret|token|credentials?|_auth|(?:api|app|access|account|auth|client|encryption|license|master|private|signing)[_.-]?key|key(?=.{1,16}[\w+/]{24}))([\w-]{0,24})/;
+const TYPE = /["'`]?\]?(?:\[\w{0,9}\]|: ?&?[\w']{1,10}(?: str)?| string)?[ \t]{0,40}/;
+/** A value may follow on the next line, in a YAML block, or inside a conversion such as `[]byte(`. */
+const LEAD =
+  /[ \t]{0,40}(?:\r?\n[ \t]{0,40}(?=["'])|[>|]-?\r?\n[ \t]{1,40}|(?:\[\]byte|Buffer\.from|SecretStr|String::from)\()?/;
+const OPERATORS = [
+  new RegExp(`${TYPE.source}(?::=|=>|={1,3}|[:：]|\\)? ?(?:\\|\\||\\?\\?| or )(?= ?["']))${LEAD.source}`),
+  /["']?\r?\n[ \t]{1,40}value: /, // a variable in Kubernetes
+  /["'], ?(?=["'])|" value=|>/, // an argument after the name; XML
+  /[ (]{1,40}(?=["'])| /, // a #define, a setter, a flag
+];
+const VALUE =
+  /(?:[bru@]?(["'`])([a-z]{1,20}(?: [a-z]{1,20}){2,9}(?=["'])|[^\s"'`\\]{6,})|([^\s"'`,;<>()[\]{}\\&]{6,}(?:&[^\s"'`,;<>=&]{1,40}(?![^\s"']))?))/;
+const ASSIGNMENT = new RegExp(
+  `${NAME.source}(${OPERATORS.map(({ source }) => source).join('|')})${VALUE.source}`,
+  'gi',
+);
 
-/** A variable, a template, a path or an address. */
-const REFERENCE = /^[$%@:*][\w.:/>-]+%?$|^[~.]{0,2}\/|[$#%][{(]|\{\{|<[\w-]+>|\{[\w.]*\}|\[\w+\]|:\/\//;
-const PLACEHOLDER = /^(.)\1+$|\.\.\.|\*\*\*|xxxx|your|change.?me|placeholder|redacted/i;
 /** The start of a name such as PublicKeyToken. */
-const NAMES_NO_SECRET = /(public_?key|placeholder[a-z]*)_?$/i;
-const NO_VALUE = /^(pass(word|wd)?|pwd|secret|token|required|optional|undefined)$/i;
-const SAYS_WHAT_IT_IS = /pass|pwd|secret|token|key|credential|auth|test|dummy|fake|mock|example|sample/i;
+const NAMES_NO_SECRET = /(pub(lic)?(_?key)?|placeholder[a-z]*)[_-]?$/i;
+/** The name of a field, a header or a variable. */
+const IS_A_NAME = /(pass(word|wd)?|pwd|secret|token|key|credentials?|auth|name|id|hash|file|path)$/i;
+const IS_A_MESSAGE = /[A-Z]|\b(is|are|be|not|no|the|a|an|to|of|or|and|your|must|enter|password|required|invalid)\b/;
 
-/** Generated values switch between digits, capitals and small letters far more often than names do. */
-function looksRandom(value: string): boolean {
-  if (value.length < 16 || !/^[\w+/=.~:-]+$/.test(value) || /::|:\/\//.test(value)) return false;
-  // Versions, object identifiers and hyphenated names.
-  if (/^[a-z\d]{1,12}([.-][a-z\d]{1,12}){5,}$/.test(value)) return false;
-  if (/^[\da-f-]+$/i.test(value)) return /\d/.test(value) && /[a-f]/i.test(value);
-  if (/^[a-z]+([_-][a-z]+){2,}([_-]\d+)?$/i.test(value) && /^[^a-z]+$|^[^A-Z]+$/.test(value)) return false;
-  if (/^([a-z\d]+|[A-Z\d]+)$/.test(value) && /\d\D+\d+\D+\d/.test(value.slice(0, 64))) return true;
-  const parts = value.match(/[A-Z]?[a-z]+|[A-Z]+|\d+/g) ?? [];
-  const inWords = parts.filter((part) => /^[A-Za-z]{4,}$/.test(part) && /[aeiou]/i.test(part)).join('').length;
+/** Whether a string that is given to such a name is the secret itself. */
+function isSecretString(value: string, name: string, isPassword: boolean, isAssigned: boolean): boolean {
+  if (value.includes(' ')) return isPassword && isAssigned && !IS_A_MESSAGE.test(value);
+  if (looksChosen(value)) return isPassword || (isAssigned && value.length >= 12);
+  if (isPassword && (/^\d+$/.test(value) || looksRandom(value, 10))) return true;
+  if (!isAssigned) return false;
+  if (isPassword && /^[a-z]{12,}$/.test(value)) return true;
+  const shortest = isPassword ? 12 : 16;
   return (
-    parts.length >= value.length / 4 &&
-    inWords < value.length * 0.55 &&
-    (/\d/.test(value) || parts.length >= value.length / 2.5)
+    !/token/i.test(name) && /^([a-z_-]+|[A-Z_-]+)$/.test(value) && value.length >= shortest && !IS_A_NAME.test(value)
   );
 }
 
-function standsIn(value: string): boolean {
-  return REFERENCE.test(value) || PLACEHOLDER.test(value);
+/** Without quotes it may be a variable. Settings files differ from code in what stands around the value. */
+function isSecretSetting(value: string, name: string, isPassword: boolean, operator: string, after: string): boolean {
+  const isSetting = (operator === '=' && after[0] !== ',') || /^(\r?\n|$| +#|<\/)/.test(after);
+  const isCode = /^[\w$]+((\.|->|::|\?\.)[\w$]+)+!?$|^[*!]|!$/.test(value) && !/\d!$/.test(value);
+  if (!isSetting || isCode || !/[=:：>]/.test(operator) || /:=|==/.test(operator)) return false;
+  const isWeakPassword = /^(PASS|SECRET)/.test(name) && /^[a-z-]{8,}$/.test(value);
+  return isWeakPassword || (looksChosen(value) && value.length >= (isPassword ? 6 : 12));
 }
 
-function looksChosen(value: string): boolean {
-  return /^[!-~]+$/.test(value) && /[a-z]/i.test(value) && /[\d!#^]/.test(value);
-}
-
-function isAssignedSecret(match: RegExpExecArray, text: string): boolean {
+/** `sure` if the match gives a secret its value, `doubtful` if it may. */
+function weigh(match: RegExpExecArray, text: string): 'sure' | 'doubtful' | undefined {
   const [whole, name = '', suffix = '', operator = '', quote, quoted, bare] = match;
   const value = quoted ?? bare ?? '';
   const after = text.slice(match.index + whole.length, match.index + whole.length + 3);
   // Otherwise it is the first word of a sentence, or the start of an expression.
-  if (!(quote ? /^(["'`]|\\)/ : /^([\s"'`,;<&\\]|$)/).test(after)) return false;
-  if (NAMES_NO_SECRET.test(text.slice(Math.max(0, match.index - 24), match.index))) return false;
-  if (looksRandom(value)) return !/ids?$|address|hash|sha|digest|^iz/i.test(suffix) && !/^[./]\w+\//.test(value);
-  const isPassword = /^p/i.test(name);
-  const namesTheSecret = /^([_-]?(access)?[_-]?(key|value|base|prod\w*|\d+))*$/i.test(suffix);
-  if (!namesTheSecret || standsIn(value) || !/[=:>]/.test(operator)) return false;
-  if (quote && looksChosen(value)) return isPassword || value.length >= 12;
-  if (quote) return isPassword && /^[a-z-]{12,}$/.test(value) && !SAYS_WHAT_IT_IS.test(value);
-  // Without quotes it may be a variable. Settings files differ from code in what stands around the value.
-  const isSetting = (operator === '=' && after[0] !== ',') || /^(\r?\n|$| +#|<\/)/.test(after);
-  const isCode = /^[\w$]+((\.|->|::|\?\.)[\w$]+)+!?$|^[*!]|!$/.test(value) && !/\d!$/.test(value);
-  if (!isSetting || isCode || /:=|==/.test(operator)) return false;
-  const isWeakPassword = /^(PASS|SECRET)/.test(name) && /^[a-z-]{8,}$/.test(value) && !NO_VALUE.test(value);
-  return isWeakPassword || (looksChosen(value) && value.length >= (isPassword ? 6 : 12));
+  if (!(quote ? /^(["'`]|\\)/ : /^([\s"'`,;<&\\]|$)/).test(after)) return undefined;
+  if (NAMES_NO_SECRET.test(text.slice(Math.max(0, match.index - 24), match.index))) return undefined;
+  // Most keys are those of a map or a cache, and many of those are hashes.
+  if (/^key$/i.test(name)) return !suffix && looksStrong(value) && looksRandom(value, 24) ? 'doubtful' : undefined;
+  if (looksRandom(value)) {
+    return /ids?$|address|hash|sha|digest|^iz/i.test(suffix) || /^[./]\w+\//.test(value) ? undefined : 'sure';
+  }
+  if (!/^([_-]?(access)?[_-]?(key|value|base|prod\w*|\d+))*$/i.test(suffix) || standsIn(value)) return undefined;
+  const isPassword = /^[p密]/i.test(name);
+  const isSecret = quote
+    ? isSecretString(value, name, isPassword, /[=:：>|?]/.test(operator) && !(isPassword && /key/i.test(suffix)))
+    : isSecretSetting(value, name, isPassword, operator, after);
+  if (!isSecret) return undefined;
+  return looksStrong(value) && isPassword ? 'sure' : 'doubtful';
 }
 
 export function findPasswords(text: string): Span[] {
   const spans: Span[] = [];
-  const add = ({ 0: match, index }: RegExpExecArray, value: string, sure: boolean): void => {
-    const end = index + match.length;
-    spans.push({ start: end - value.length, end, kind: 'password', sure });
-  };
   for (let match = ASSIGNMENT.exec(text); match; match = ASSIGNMENT.exec(text)) {
     const value = match[5] ?? match[6] ?? '';
-    const isStrong = /[a-z]/.test(value) && /[A-Z]/.test(value) && /\d/.test(value) && value.length >= 12;
-    if (isAssignedSecret(match, text)) add(match, value, looksRandom(value) || (isStrong && /^p/i.test(match[0])));
-    // A harmless value may hold another assignment, as a URL does. Only short ones are read again, to stay linear.
-    else if (value.length < 500) ASSIGNMENT.lastIndex -= value.length;
-  }
-  for (const match of text.matchAll(IN_URL)) {
-    const [, value = '', host = ''] = match;
-    if (standsIn(value) || NO_VALUE.test(value)) continue;
-    add(match, value, looksChosen(value) && value.length >= 8 && !/^(localhost|127\.|\[)/.test(host));
-  }
-  for (const match of text.matchAll(IN_HEADER)) {
-    const value = match[1] ?? '';
-    if (looksRandom(value)) add(match, value, true);
+    const weight = weigh(match, text);
+    if (weight) spans.push(spanAtEnd(match, value, 'password', weight === 'sure'));
+    // A harmless match may hold another assignment, as a URL does. Only short ones are read again, to stay linear.
+    else if (value.length < 500) ASSIGNMENT.lastIndex = match.index + (match[1] as string).length;
   }
   return spans;
 }

@@ -1,4 +1,4 @@
-import type { Span } from './span.ts';
+import { type Span, spanAtEnd } from './span.ts';
 
 /** Formats that their issuers made recognisable. */
 const FORMATS = [
@@ -13,6 +13,7 @@ const FORMATS = [
   /(?:npm|hf|gsk|r8|dop_v1|shp(?:at|ca|pa|ss)|lin_api|sbp)_[A-Za-z0-9]{30,}|(?:xai|pplx)-[A-Za-z0-9]{40,}/,
   /pypi-AgE[\w-]{40,}|dckr_pat_[\w-]{20,}|hv[sb]\.[\w-]{40,}|dapi[0-9a-f]{32}|ATATT3[\w=-]{40,}/,
   /SG\.[\w-]{20,24}\.[\w-]{39,}/, // SendGrid
+  /\d{8,10}:AA[\w-]{33}/, // Telegram
   /AGE-SECRET-KEY-1[A-Z0-9]{50,}/,
   /eyJ[\w-]{8,500}\.eyJ[\w-]{4,}\.[\w-]{8,}/, // a signed JSON Web Token
   /LS0tLS1CRUdJTi[A-Za-z0-9+/]{0,20}(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW)[A-Za-z0-9+/=]+/, // PEM in base64
@@ -25,8 +26,6 @@ const WEBHOOK =
   /(?:hooks\.slack\.com\/services|discord(?:app)?\.com\/api\/webhooks|\/open-apis\/bot\/v2\/hook|api\.telegram\.org)\/((?=[^\s"']{0,99}\d)[\w/:-]{24,})/g;
 
 export function findTokens(text: string): Span[] {
-  return [...text.matchAll(TOKEN), ...text.matchAll(WEBHOOK)].map(({ 0: match, 1: value = '', index }) => {
-    const end = index + match.length;
-    return { start: end - value.length, end, kind: 'token', sure: true };
-  });
+  const matches = [...text.matchAll(TOKEN), ...text.matchAll(WEBHOOK)];
+  return matches.map((match) => spanAtEnd(match, match[1] as string, 'token', true));
 }
