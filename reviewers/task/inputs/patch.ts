@@ -6,7 +6,9 @@ import { type Edit, FILE_MODE, objectId, type Store, writeTrees } from '../git/s
 import { type Change, type Entry, isFile, LINK_MODE, listTree, SUBMODULE_MODE } from '../git/trees.ts';
 import type { Location } from '../location.ts';
 import { reverseHunks, sketchOldSide } from '../patch/apply.ts';
-import { type FilePatch, parsePatch } from '../patch/parse.ts';
+import type { FilePatch } from '../patch/file.ts';
+import { confined } from '../patch/names.ts';
+import { parsePatch } from '../patch/parse.ts';
 import { joinSeries } from '../patch/series.ts';
 import { findSides, type Sides } from '../patch/sides.ts';
 import { POLICY_FILE } from '../policy.ts';
@@ -43,6 +45,13 @@ async function resolveFile(file: FilePatch, store: Store, entries: Map<string, E
   }
   const sides = findSides(file.hunks, { named, current });
   return sides ? { ...file, ...sides, found: 'here' } : { ...file, ...sketch(), found: 'nowhere' };
+}
+
+/** `diff -u` keeps the absolute names that it was given. */
+function withoutRoot(file: FilePatch, root: string): FilePatch {
+  const prefix = `${confined(root)}/`;
+  const strip = (path: string): string => (path.startsWith(prefix) ? path.slice(prefix.length) : path);
+  return file.absolute ? { ...file, path: strip(file.path), oldPath: strip(file.oldPath) } : file;
 }
 
 /** `git diff --relative` and `diff -u` name files from the folder that they ran in. */
@@ -109,7 +118,7 @@ function warningsFor(files: Resolved[], unknown: Resolved[], root: string, store
 
 export async function patchSource(location: Location, store: Store, bytes: Buffer, name: string): Promise<Source> {
   const patch = parsePatch(bytes, name);
-  const joined = joinSeries(patch.files);
+  const joined = joinSeries(patch.files.map((file) => withoutRoot(file, location.root)));
   const reach = ({ hunks }: FilePatch): number => Math.max(hunks.at(-1)?.oldStart ?? 0, hunks.at(-1)?.newStart ?? 0);
   if (joined.reduce((sum, file) => sum + reach(file), 0) > LIMITS.patchBytes) {
     throw new UsageError(`${name}: its line numbers describe more than the limit of ${formatBytes(LIMITS.patchBytes)}`);

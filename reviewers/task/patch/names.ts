@@ -20,10 +20,12 @@ export function pathInGitHeader(names: string): string | undefined {
   return undefined;
 }
 
-/** The name in the text after `---` or `+++`. An absent file is /dev/null or, for `diff -N`, is dated 1970. */
+/** The name in the text after `---` or `+++`. An absent file is /dev/null, dated 1970 (`diff -N`) or marked so (svn). */
 export function nameInMarker(text: string): string | undefined {
   const [name = '', date = ''] = text.split('\t');
-  return name.trimEnd() === '/dev/null' || Date.parse(date) === 0 ? undefined : unquotePath(name.trimEnd());
+  const isAbsent =
+    name.trimEnd() === '/dev/null' || Date.parse(date) === 0 || /^\((nonexistent|revision 0)\)/.test(date);
+  return isAbsent ? undefined : unquotePath(name.trimEnd());
 }
 
 /** The path of a file that is known only by the names in its `---` and `+++` lines. */

@@ -1,9 +1,10 @@
+import { UsageError } from '../../../common/errors.ts';
 import { diffLines } from '../hunks.ts';
 import type { Hunk } from '../task.ts';
-import type { FilePatch } from './parse.ts';
+import type { FilePatch } from './file.ts';
 
 /** The hunks that do what `first` and then `second` do. Both number the lines of the version between them. */
-function composeHunks(first: Hunk[], second: Hunk[]): Hunk[] {
+function composeHunks(path: string, first: Hunk[], second: Hunk[]): Hunk[] {
   const places = new Map<number, { before: string[]; line?: string }>();
   const placeAt = (number: number): { before: string[]; line?: string } =>
     places.get(number) ?? (places.set(number, { before: [] }).get(number) as { before: string[] });
@@ -13,6 +14,9 @@ function composeHunks(first: Hunk[], second: Hunk[]): Hunk[] {
   }
   for (const { mark, text, oldLine } of second.flatMap(diffLines)) {
     const place = placeAt(oldLine);
+    if (mark !== '+' && place.line && place.line.slice(1).trimEnd() !== text.trimEnd()) {
+      throw new UsageError(`The patch has changes to ${path} that do not follow each other. Review them one by one.`);
+    }
     if (mark === '+') place.before.push(mark + text);
     else if (mark === ' ') place.line ??= mark + text;
     // A line that one commit adds and the next removes is on neither side.
@@ -61,7 +65,7 @@ export function joinSeries(files: FilePatch[]): FilePatch[] {
             mode: file.mode ?? earlier.mode,
             oldId: earlier.oldId ?? file.oldId,
             id: file.id ?? earlier.id,
-            hunks: composeHunks(earlier.hunks, file.hunks),
+            hunks: composeHunks(file.path, earlier.hunks, file.hunks),
           }
         : file,
     );

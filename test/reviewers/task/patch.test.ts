@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
@@ -178,6 +179,31 @@ describe('a patch', () => {
     expect(task.warnings).toEqual([expect.stringContaining('index line')]);
   });
 
+  it.each(['', '---\n'])('finds a plain diff in one mail of a series, after %j', (separator) => {
+    const plain = '--- a/y\n+++ b/y\n@@ -1 +1 @@\n-a\n+b\n';
+    const { files } = parse(`${mail}${separator}${plain}${mail}---\n${header}@@ -1 +1 @@\n-a\n+b\n`);
+    expect(files.map(({ path }) => path)).toEqual(['y', 'x']);
+  });
+
+  it('may come from svn or Mercurial, or hold absolute names', async () => {
+    const folder = realpathSync(scratch());
+    writeFiles(folder, { a: 'new\n' });
+    const rule = '='.repeat(67);
+    const patch = [
+      `--- ${folder}/a.orig\n+++ ${folder}/a\n@@ -1 +1 @@\n-old\n+new`,
+      `Index: n\n${rule}\n--- n\t(nonexistent)\n+++ n\t(working copy)\n@@ -0,0 +1 @@\n+n`,
+      `Index: b c.go\n${rule}\nCannot display: file marked as a binary type.`,
+      'diff -r 1234 -r 5678 image\nBinary file image has changed\n',
+    ];
+    const task = await taskOf(folder, patchInput(patch.join('\n')));
+    expect([task.files.map(({ path, change }) => `${path} ${change}`), task.warnings]).toEqual([
+      ['a modified', 'n added'],
+      [],
+    ]);
+    expect(leftOutOf(task)).toEqual({ 'b c.go': expect.stringMatching(/^failed/), image: 'skipped: binary' });
+  });
+
+  const mail = 'From 1234567 Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Edit\n\n';
   const header = 'diff --git a/x b/x\nindex 1234567..89abcde 100644\n--- a/x\n+++ b/x\n';
   it.each([
     [' \n', 'is empty'],
@@ -196,6 +222,12 @@ describe('a patch', () => {
     [`${header}@@ -5 +5 @@\n-a\n+b\n@@ -1 +1 @@\n-a\n+b\n`, 'overlaps'],
     [`${header}@@ -1 +1 @@\n-a\n+b\ntext\n@@ -5 +5 @@\n-a\n+b\n`, 'belongs to no file'],
     [`${header}@@ -999999999 +999999999 @@\n-a\n+b\n`, 'limit'],
+    [`${header}@@ -1 +1 @@\n-a\n+b\ndiff y z\n1c1\n< a\n---\n> unseen\n`, 'not a unified diff'],
+    [`${header}@@ -1 +1 @@\n-a\n+b\nFiles a/y and b/y differ\n`, 'without its content'],
+    [`${header}@@ -1 +1 @@\n-a\n+unseen\n${header}@@ -1 +1 @@\n-a\n+b\n`, 'do not follow each other'],
+    [`${mail}---\n 2 files changed\n\n${header}@@ -1 +1 @@\n-a\n+b\n`, 'before its last mail'],
+    [`${header}@@ -1 +1 @@\n-a\n+b\n-- \n2.39\n\n${mail}`, 'before its last mail'],
+    ['From 1234567 Mon\nContent-Transfer-Encoding: base64\n\nYQ==\n', 'encoded'],
   ])('%j is refused: %s', async (patch, cause) => {
     const error = await taskOf(scratch(), patchInput(patch)).catch((error) => error);
     expect(error).toBeInstanceOf(UsageError);
