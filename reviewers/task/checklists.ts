@@ -26,9 +26,12 @@ function checklistName(path: string): string | undefined {
   return Object.entries(CHECKLISTS).find(([, files]) => files.test(path))?.[0];
 }
 
-/** Whether the name says that a file is source code. */
+const OTHER_SOURCE =
+  /\.(rb|kts?|swift|scala|groovy|gradle|ps[dm]?1|bat|cmd|lua|p[lm]|dart|vb[as]?|m|r|exs?|erl|hs|zig|sol|proto|tf|mk|cmake|rc|html?|s?css|xa?ml|json|ya?ml|toml|ini|conf|config|properties|\w+proj|md|txt)$|(^|\/)(Make|Gem|Rake)file$/i;
+
+/** Whether the name says that a file is text that people write: code, settings or a document. */
 export function isSourceName(path: string): boolean {
-  return checklistName(path) !== undefined || /\.(rb|kts?|swift|scala|ps[dm]?1|bat|cmd|lua|pl|dart|vb|m)$/i.test(path);
+  return checklistName(path) !== undefined || OTHER_SOURCE.test(path);
 }
 
 export function checklistFor(path: string): Rule {

@@ -31,34 +31,20 @@ async function maskEntry(store: Store, path: string, entry: Entry, view: Visibil
   return spans.length > 0 ? { path, mode: entry.mode, bytes: Buffer.from(maskSpans(text, spans)) } : { path, ...entry };
 }
 
-/** A copy of `tree`, whose files are `entries`, that holds only what a model may see. */
-export async function maskTree(
-  store: Store,
-  tree: string,
-  entries: Map<string, Entry>,
-  view: Visibility,
-): Promise<string> {
-  async function* edits(): AsyncGenerator<Edit> {
-    for await (const edit of mapAhead(entries, ([path, entry]) => maskEntry(store, path, entry, view))) {
-      if (!edit.id) yield edit;
-    }
-  }
-  return (await writeTrees(store, { base: tree, edits: edits() }))[0];
-}
+type Tree = Map<string, Entry>;
 
-/** The masked copy of the other side, made from `masked` by masking only the files in which the sides differ. */
-export async function maskOtherSide(
-  store: Store,
-  masked: string,
-  sides: Record<'done' | 'other', Map<string, Entry>>,
-  view: Visibility,
-): Promise<string> {
-  const differing = [...sides.other].filter(
-    ([path, { id, mode }]) => sides.done.get(path)?.id !== id || sides.done.get(path)?.mode !== mode,
-  );
-  async function* edits(): AsyncGenerator<Edit> {
-    for (const path of sides.done.keys()) if (!sides.other.has(path)) yield { path };
-    yield* mapAhead(differing, ([path, entry]) => maskEntry(store, path, entry, view));
+/** Copies of both sides that hold only what a model may see. A file that they share is masked once. */
+export function maskTrees(store: Store, [left, right]: [Tree, Tree], view: Visibility): Promise<[string, string]> {
+  const done = new Map<string, Promise<Edit>>();
+  async function* edits(tree: Tree): AsyncGenerator<Edit> {
+    const masked = mapAhead(tree, ([path, entry]) => {
+      const key = `${entry.mode} ${entry.id} ${path}`;
+      const edit = done.get(key) ?? maskEntry(store, path, entry, view);
+      done.set(key, edit);
+      return edit;
+    });
+    for await (const edit of masked) if (edit.mode) yield edit;
   }
-  return (await writeTrees(store, { base: masked, edits: edits() }))[0];
+  const base = store.emptyTree;
+  return writeTrees(store, { base, edits: edits(left) }, { base, edits: edits(right) });
 }

@@ -109,7 +109,7 @@ async function buildTask(request: TaskRequest, selection: Selection): Promise<Re
   const language = request.language ?? 'en';
   const background = maskSecrets(request.background ?? '');
   const [{ files, findings }, messages = []] = await Promise.all([readFiles(selection, language), source.messages?.()]);
-  const log = messages.flatMap((message) => message.trim() || []).join('\n\n');
+  const log = [...new Set(messages.flatMap((message) => message.trim() || []))].join('\n\n');
   return {
     input,
     identity: { ...identityOf(selection), background: digest(background, 16), language },

@@ -1,6 +1,7 @@
 import { UsageError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { readAttributes } from './attributes.ts';
+import { deniedByName } from './denylist.ts';
 import { collect, mapAhead } from './git/objects.ts';
 import { openStore, type Store } from './git/store.ts';
 import { type Change, isFile } from './git/trees.ts';
@@ -93,7 +94,12 @@ async function select(request: TaskRequest, location: Location, store: Store): P
   const judge = fileJudge({ store, request, policy, attributesOf });
   const weighRules = ruleBook(layers);
   const files = await collect(
-    mapAhead(changes, async (change) => {
+    mapAhead(changes, async (given) => {
+      // What leaves the denylist has never been reviewed, so all of it is new.
+      const isDenied = (path: string): boolean => !!deniedByName(path, attributesOf(path));
+      const emerges =
+        given.oldPath !== given.path && !given.onlyHunks && isDenied(given.oldPath) && !isDenied(given.path);
+      const change = emerges ? { ...given, before: undefined } : given;
       const verdict = await judge.ofChange(change);
       const verdicts = verdict.verdict === 'review' ? weighRules(change.path) : [];
       const rules = verdicts.filter(({ applies }) => applies).map(({ rule }) => rule);

@@ -5,10 +5,11 @@ import type { Store } from './git/store.ts';
 import { type Entry, isFile, listTree } from './git/trees.ts';
 import type { Source } from './inputs/source.ts';
 import { decodeSource } from './masked.ts';
-import { maskOtherSide, maskTree, type Visibility } from './masked-trees.ts';
-import { searchTree } from './search.ts';
+import { maskTrees, type Visibility } from './masked-trees.ts';
+import { search } from './search/search.ts';
 import { isCredentialFile } from './secrets/credentials.ts';
-import { maskSecrets } from './secrets.ts';
+import type { Span } from './secrets/span.ts';
+import { findSecrets, maskSpans } from './secrets.ts';
 import type { Snapshot } from './task.ts';
 import { MISSING, TOO_LARGE } from './verdict.ts';
 
@@ -18,16 +19,6 @@ function once<T>(make: () => Promise<T>): () => Promise<T> {
     made ??= make();
     return made;
   };
-}
-
-/** Stops waiting for work that others share and that therefore goes on. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }
 
 function visibilityOf({ changes, hunksOnly }: Source): Visibility {
@@ -44,14 +35,14 @@ function visibilityOf({ changes, hunksOnly }: Source): Visibility {
   };
 }
 
-/** Listing and masking a whole tree wait until a tool needs them. Closing the snapshot closes the store. */
+/** A tree is listed only once a tool needs it. Closing the snapshot closes the store. */
 export function createSnapshot(store: Store, source: Source): Snapshot {
   const hasFiles = !source.hunksOnly;
   const view = visibilityOf(source);
   const isReadable = (path: string): boolean => hasFiles && !view.isHidden(path) && !view.isFragment(path);
   const changes = new Map(source.changes.map((change) => [change.path, change]));
+  const secrets = new Map<string, Span[]>();
   const entries = { left: once(() => listTree(store, source.left)), right: once(() => listTree(store, source.right)) };
-  const maskedRight = once(async () => maskTree(store, source.right, await entries.right(), view));
   const list = once(async () =>
     [...(await entries.right())].filter(([path, entry]) => isFile(entry) && isReadable(path)).map(([path]) => path),
   );
@@ -73,21 +64,24 @@ export function createSnapshot(store: Store, source: Source): Snapshot {
     return file;
   }
 
+  async function read(path: string, side: Side = 'right'): Promise<string | undefined> {
+    const file = await fileAt(path, side);
+    if (!file) return undefined;
+    const text = decodeSource(file.bytes);
+    const spans = secrets.get(file.id) ?? findSecrets(text);
+    secrets.set(file.id, spans);
+    return maskSpans(text, spans);
+  }
+
   return {
     hasFiles,
     list: async () => [...(await list())],
-    async read(path, side = 'right') {
-      const file = await fileAt(path, side);
-      return file && maskSecrets(decodeSource(file.bytes));
-    },
+    read,
     readBytes: async (path, side = 'right') => (await fileAt(path, side))?.bytes,
-    async search(query, signal) {
-      const [tree, paths] = await unlessAborted(Promise.all([maskedRight(), list()]), signal);
-      return searchTree(store, tree, paths, query, signal);
-    },
+    search: (query, signal) => search({ store, tree: source.right, list, read }, query, signal),
     maskedTrees: once(async () => {
-      const [right, done, other] = await Promise.all([maskedRight(), entries.right(), entries.left()]);
-      return { store, left: await maskOtherSide(store, right, { done, other }, view), right };
+      const [left, right] = await maskTrees(store, await Promise.all([entries.left(), entries.right()]), view);
+      return { store, left, right };
     }),
     close: store.close,
   };

@@ -1,7 +1,7 @@
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { Attributes } from './attributes.ts';
 import { isSourceName } from './checklists.ts';
-import { deniedByName, isGenerated, isLfsPointer, isMinified } from './denylist.ts';
+import { deniedByName, isGenerated, isLfsPointer, isMinified, isScript } from './denylist.ts';
 import { type GitObject, isBinary, isTooLarge } from './git/objects.ts';
 import type { Store } from './git/store.ts';
 import { type Change, isFile, SUBMODULE_MODE } from './git/trees.ts';
@@ -18,18 +18,21 @@ export interface Verdict {
 export const CREDENTIAL_FILE = 'credential file';
 export const MISSING = 'its content is missing from this partial clone or mirror';
 export const TOO_LARGE = `larger than the limit of ${formatBytes(LIMITS.sourceFileBytes)}`;
+const NOT_TEXT = 'text that is binary to git, because it holds a NUL byte or is UTF-16';
 
 const skipped = (reason: string): Verdict => ({ verdict: 'skipped', reason });
 const failed = (reason: string): Verdict => ({ verdict: 'failed', reason });
 
 /** A mark counts only if every side has it, so a change cannot hide a file by adding one. */
 function byContent(path: string, sides: GitObject[], attributes: Attributes): Verdict {
-  if (sides.some(isLfsPointer) && (sides.every(isLfsPointer) || !isSourceName(path)))
+  const isSource = isSourceName(path) || sides.some(isScript);
+  const isOpaque = (side: GitObject): boolean => side.size === 0 || isBinary(side.bytes) || isLfsPointer(side);
+  if (sides.every(isLfsPointer) || (!isSource && sides.some(isLfsPointer) && sides.every(isOpaque)))
     return skipped('stored in Git LFS');
   const mayBeGenerated = attributes.generated !== false;
   if (mayBeGenerated && sides.every(isGenerated)) return skipped('generated');
   if (sides.some(({ bytes }) => isBinary(bytes))) {
-    return isSourceName(path) ? failed('source that is binary to git, as UTF-16 text is') : skipped('binary');
+    return isSource || !sides.every(isOpaque) ? failed(NOT_TEXT) : skipped('binary');
   }
   if (sides.some(isTooLarge)) return failed(TOO_LARGE);
   if (mayBeGenerated && sides.every((side) => isMinified(path, side))) return skipped('minified');

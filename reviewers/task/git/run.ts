@@ -73,9 +73,13 @@ export function startGit(place: Place, args: string[], expected = [0]): GitProce
 export async function git(
   place: Place,
   args: string[],
-  { input = '', expected }: { input?: Input; expected?: number[] } = {},
+  { input = '', expected, signal }: { input?: Input; expected?: number[]; signal?: AbortSignal } = {},
 ): Promise<Buffer> {
+  signal?.throwIfAborted();
   const { child, ended } = startGit(place, args, expected);
+  const kill = (): boolean => child.kill('SIGKILL');
+  signal?.addEventListener('abort', kill);
+  child.on('close', () => signal?.removeEventListener('abort', kill));
   const [written, output] = await Promise.all([
     pipeline(Readable.from(input, { objectMode: false }), child.stdin).catch((error) => error),
     buffer(child.stdout),

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { clearAbandoned, makeScratch } from '../scratch.ts';
 import { type ObjectReader, objectReader } from './objects.ts';
 import { quotePath } from './paths.ts';
 import type { Repository } from './repository.ts';
@@ -32,6 +33,7 @@ export interface TreePlan {
 export const FILE_MODE = '100644';
 
 const folders = new Set<string>();
+let clearing: Promise<void> | undefined;
 
 function remove(folder: string): void {
   rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
@@ -51,7 +53,9 @@ const SHA256_SETTINGS = '[core]\nrepositoryFormatVersion = 1\n[extensions]\nobje
 
 export function openStore(repository?: Repository): Store {
   const hash = repository?.hash ?? 'sha1';
-  const cwd = mkdtempSync(resolve(tmpdir(), 'reviewlab-snapshot-'));
+  // The store of a killed process may hold unmasked copies of files.
+  clearing ??= clearAbandoned(tmpdir());
+  const cwd = makeScratch(tmpdir());
   folders.add(cwd);
   for (const folder of ['refs', 'objects/info']) mkdirSync(join(cwd, folder), { recursive: true });
   writeFileSync(join(cwd, 'HEAD'), 'ref: refs/heads/main\n');
@@ -65,7 +69,7 @@ export function openStore(repository?: Repository): Store {
     emptyTree: objectId(hash, Buffer.alloc(0), 'tree'),
     read: reader.read,
     async close() {
-      await reader.close();
+      await Promise.all([reader.close(), clearing]);
       remove(cwd);
     },
   };

@@ -6,6 +6,12 @@ import { changesBetween } from '../git/trees.ts';
 import type { ReviewInput } from '../task.ts';
 import type { Source } from './source.ts';
 
+interface Commit {
+  tree: string;
+  parents: string[];
+  message: string;
+}
+
 const MAX_MESSAGES = 100;
 const FETCH_HISTORY = "git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'";
 
@@ -28,10 +34,11 @@ async function requireCommit(repository: Repository, revision: string): Promise<
 }
 
 /** Read from the object, because at the edge of a shallow clone git's other commands show no parents. */
-async function readCommit(store: Store, id: string): Promise<{ tree: string; parents: string[] } | undefined> {
-  const headers = (await store.read(id))?.bytes.toString().split('\n\n')[0] ?? '';
+async function readCommit(store: Store, id: string): Promise<Commit | undefined> {
+  const [headers = '', ...paragraphs] = (await store.read(id))?.bytes.toString().split('\n\n') ?? [];
   const tree = /^tree (\w+)/.exec(headers)?.[1];
-  return tree ? { tree, parents: headers.match(/(?<=^parent )\w+/gm) ?? [] } : undefined;
+  const parents = headers.match(/(?<=^parent )\w+/gm) ?? [];
+  return tree ? { tree, parents, message: paragraphs.join('\n\n') } : undefined;
 }
 
 export async function treeOf(store: Store, commit: string | null | undefined): Promise<string> {
@@ -49,10 +56,21 @@ async function between(repository: Repository, store: Store, input: ReviewInput 
     changesBetween(store, base ?? store.emptyTree, head),
   ]);
   async function messages(): Promise<string[]> {
-    const options = ['--reverse', `--max-count=${MAX_MESSAGES}`, '--encoding=UTF-8', '--format=%x00%B%x00'];
+    const options = [
+      '--no-merges',
+      '--reverse',
+      `--max-count=${MAX_MESSAGES}`,
+      '--encoding=UTF-8',
+      '--format=%x00%B%x00',
+    ];
     const range = base ? `${base}..${head}` : head;
-    const output = await gitText({ cwd: repository.root }, ['rev-list', ...options, range, '--']);
-    return output.split('\0').filter((_, index) => index % 2 === 1);
+    const [output, commit] = await Promise.all([
+      gitText({ cwd: repository.root }, ['rev-list', ...options, range, '--']),
+      readCommit(store, head),
+    ]);
+    // A merge's message only names branches, unless the merge itself is under review.
+    const own = input.mode === 'commit' && commit && commit.parents.length > 1 ? [commit.message] : [];
+    return [...output.split('\0').filter((_, index) => index % 2 === 1), ...own];
   }
   return { input, left, right, changes, messages };
 }

@@ -19,6 +19,8 @@ interface Status {
   staged: Edit;
   /** The file on disk differs from the index. */
   dirty: boolean;
+  /** The index differs from HEAD. */
+  isStaged?: boolean;
   conflict?: boolean;
   diskMode?: string;
 }
@@ -57,7 +59,8 @@ async function readStatus(place: Place, untracked: boolean): Promise<Status[]> {
     if (kind === '#') return [];
     const path = words.slice(kind === '?' ? 1 : kind === 'u' ? 10 : 8).join(' ');
     if (kind !== '1') return [{ path, staged: { path }, dirty: true, conflict: kind === 'u' }];
-    return [{ path, staged: Number(mode) ? { path, mode, id } : { path }, dirty: state[1] !== '.', diskMode }];
+    const staged = Number(mode) ? { path, mode, id } : { path };
+    return [{ path, staged, dirty: state[1] !== '.', isStaged: state[0] !== '.' && !!staged.id, diskMode }];
   });
 }
 
@@ -78,7 +81,7 @@ async function freezeWorktree(
   repository: Repository,
   store: Store,
   mode: 'workspace' | 'staged' = 'workspace',
-): Promise<Frozen & { base: string | null; baseTree: string }> {
+): Promise<Frozen & { base: string | null; baseTree: string; staged: string[] }> {
   const [place, base = null] = await Promise.all([quietPlace(repository), findCommit(repository, 'HEAD')]);
   const [statuses, baseTree] = await Promise.all([readStatus(place, mode === 'workspace'), treeOf(store, base)]);
   const leftOut: FileOutcome[] = [];
@@ -115,7 +118,8 @@ async function freezeWorktree(
     }
   }
   const [tree] = statuses.length > 0 ? await writeTrees(store, { base: baseTree, edits: edits() }) : [baseTree];
-  return { tree, leftOut, base, baseTree };
+  const staged = statuses.filter(({ isStaged }) => isStaged).map(({ path }) => path);
+  return { tree, leftOut, base, baseTree, staged };
 }
 
 export async function worktreeSource(
@@ -125,9 +129,18 @@ export async function worktreeSource(
 ): Promise<Source> {
   if (repository.bare)
     throw new UsageError(`${repository.root} has no working tree. Use --commit, or --from and --to.`);
-  const { tree, leftOut, base, baseTree } = await freezeWorktree(repository, store, mode);
+  const { tree, leftOut, base, baseTree, staged } = await freezeWorktree(repository, store, mode);
   const changes = await changesBetween(store, baseTree, tree);
-  return { input: { mode, base, head: null }, left: baseTree, right: tree, changes, leftOut };
+  const seen = new Set([...changes, ...leftOut].map(({ path }) => path));
+  const undone = staged.filter((path) => !seen.has(path));
+  const reason = 'its staged change is undone in the working tree; review that with --staged';
+  return {
+    input: { mode, base, head: null },
+    left: baseTree,
+    right: tree,
+    changes,
+    leftOut: [...leftOut, ...undone.map((path): FileOutcome => ({ path, status: 'skipped', reason }))],
+  };
 }
 
 /** The code as it is now: the working tree, or HEAD of a bare repository. */

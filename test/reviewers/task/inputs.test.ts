@@ -118,6 +118,16 @@ describe('commits', () => {
     expect(backwards).toMatchObject({ files: [], warnings: ['feature~ has no commit that feature lacks.'] });
   });
 
+  it('leaves out repeated messages, and those of merges that are not themselves under review', async () => {
+    const repo = repository({ a: '1\n' });
+    repo.git('checkout', '-qb', 'topic');
+    for (const text of ['2\n', '3\n']) repo.commit({ a: text }, 'Fix');
+    repo.git('checkout', '-q', 'main');
+    repo.git('merge', '--no-ff', '-m', 'Merge topic', 'topic');
+    expect((await taskOf(repo.path, { mode: 'range', from: 'HEAD~', to: 'HEAD' })).commitMessages).toBe('Fix');
+    expect((await taskOf(repo.path)).commitMessages).toBe('Fix\n\nMerge topic');
+  });
+
   it('compares two commits of a bare repository that has no history', async () => {
     const repo = repository();
     const [from, , to] = ['1', '2', '3'].map((text) => repo.commit({ a: `${text}\n` }, `Write ${text}`));

@@ -1,10 +1,12 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { exportRepository } from '../../../reviewers/task/export.ts';
+import { clearAbandoned, makeScratch } from '../../../reviewers/task/scratch.ts';
 import { MASK } from '../../../reviewers/task/secrets.ts';
 import { scratch } from '../../support/cli.ts';
-import { repository } from '../../support/repository.ts';
+import { repository, writeFiles } from '../../support/repository.ts';
 import { HEAD, numbered, patchInput, search, taskOf } from '../../support/task.ts';
 import { TOKEN } from './made-up-secrets.ts';
 
@@ -48,33 +50,14 @@ describe('a snapshot', () => {
     expect(await Promise.all(Object.keys(files).map((path) => snapshot.read(path)))).toEqual(Object.values(files));
   });
 
-  it('searches by text or pattern, in the files and up to the limit given', async () => {
-    const task = await taskOf(repository({ 'a.go': 'f(x)\r\nF(y)\r\n', 'b/c.ts': '-f(z) Äpfel\n', blob: 'f(\0' }).path);
-    const found = async (text, query = {}) =>
-      (await search(task, text, query)).matches.map(({ path, line }) => `${path}:${line}`);
-    expect(await found('f(')).toEqual(['a.go:1', 'a.go:2', 'b/c.ts:1']);
-    expect(await found('F(', { caseSensitive: true })).toEqual(['a.go:2']);
-    expect(await found('f(', { patterns: ['*.{ts,js}'] })).toEqual(['b/c.ts:1']);
-    expect(await found('f(', { patterns: ['*.rs'] })).toEqual([]);
-    expect(await found('-f')).toEqual(['b/c.ts:1']);
-    expect(await found('äpfel')).toEqual(['b/c.ts:1']);
-    expect(await found('\\(\\w\\)$', { regexp: true })).toEqual(['a.go:1', 'a.go:2']);
-    expect(await search(task, 'f(', { limit: 1 })).toEqual({
-      matches: [{ path: 'a.go', line: 1, text: 'f(x)' }],
-      truncated: true,
-    });
-    expect((await search(task, 'f(', { limit: 3 })).truncated).toBe(false);
-  });
-
-  it('ends a search whose pattern is invalid or explodes, and goes on working', async () => {
-    const task = await taskOf(repository({ ['a'.repeat(200)]: `${'a'.repeat(80)}!\n` }).path);
-    await expect(search(task, '(', { regexp: true })).rejects.toThrow('invalid');
-    await expect(search(task, 'a\nb')).rejects.toThrow('one line');
-    await expect(search(task, '^(a|aa)+$', { regexp: true })).rejects.toThrow(/too (costly|long)/);
-    await expect(search(task, 'a', { patterns: [`${'*a'.repeat(20)}b`] })).rejects.toThrow('too long');
-    const query = { text: 'a', patterns: [], caseSensitive: true, regexp: false, limit: 1 };
-    await expect(task.snapshot.search(query, AbortSignal.abort(new Error('stopped')))).rejects.toThrow('stopped');
-    expect((await search(task, 'a!')).matches).toHaveLength(1);
+  it('that a killed process left behind is removed, and one in use is not', async () => {
+    const parent = scratch();
+    const own = makeScratch(parent);
+    const { pid } = spawnSync('git', ['--version']);
+    writeFiles(own.replace(`-${process.pid}-`, `-${pid}-`), { unmasked: TOKEN });
+    writeFiles(parent, { other: '' });
+    await clearAbandoned(parent);
+    expect(readdirSync(parent).sort()).toEqual(['other', basename(own)]);
   });
 });
 
