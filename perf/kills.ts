@@ -9,6 +9,7 @@ import { built, inScratch, measure, printTable } from './measure.ts';
 
 /** Files under review at once, and verdicts asked for at once: the most that a kill can catch unfinished. */
 export const IN_FLIGHT = 2;
+const FEWEST_KILLS = 50;
 const LATENCY_MS = 20;
 const STAGES = ['prepare', 'review', 'score', 'report'] as const;
 type Stage = (typeof STAGES)[number];
@@ -26,7 +27,8 @@ export interface Kill {
 
 /**
  * Kills a stage at seeded moments spread over its length, and each time runs the same command again at once, then
- * the remaining stages. `points` says how many kills each stage gets.
+ * the remaining stages. `points` says how many kills each stage gets. Every other kill takes the stage's child
+ * processes with it, and every rerun has a new home folder, as in a new container.
  */
 export async function killAndRerun(points: Record<Stage, number>, flags: string[] = []): Promise<Kill[]> {
   const server = await startModelServer((request) => ({ ...answerStudy(request), delay: LATENCY_MS }));
@@ -61,19 +63,16 @@ export async function killAndRerun(points: Record<Stage, number>, flags: string[
       const kills: Kill[] = [];
       for (const stage of STAGES) {
         for (let point = 0; point < points[stage]; point++) {
-          const home = join(root, `${stage}-${point}`);
-          await cp(join(root, stage), home, { recursive: true });
+          const cwd = join(root, `${stage}-${point}`);
+          await cp(join(root, stage), cwd, { recursive: true });
           asked();
-          const offset = Number.parseInt(digest([stage, point], 4), 16) / 0x10000;
-          const hit = await kill(
-            command(stage),
-            home,
-            env,
-            ((seconds.get(stage) ?? 0) * (point + offset)) / points[stage],
-          );
+          const share = (point + Number.parseInt(digest([stage, point], 4), 16) / 0x10000) / points[stage];
+          const after = (seconds.get(stage) ?? 0) * share;
+          const hit = await kill(command(stage), cwd, env, after, point % 2 === 1);
           const before = asked();
-          stdout = (await measure(command(stage), { home, env })).stdout;
-          if (stage !== 'report') stdout = (await measure(command('all'), { home, env })).stdout;
+          const rerun = { cwd, home: join(cwd, 'new-home'), env };
+          stdout = (await measure(command(stage), rerun)).stdout;
+          if (stage !== 'report') stdout = (await measure(command('all'), rerun)).stdout;
           const { scores, attempts } = summary(stdout);
           const repeated = [...asked()].filter((subject) => before.has(subject)).length;
           kills.push({
@@ -92,14 +91,21 @@ export async function killAndRerun(points: Record<Stage, number>, flags: string[
   }
 }
 
-/** Whether the process was still running when the time came. Its children are left to themselves, as after a crash. */
-async function kill([program, ...args]: string[], home: string, env: object, seconds: number): Promise<boolean> {
+/** Whether the process was still running when the time came. */
+async function kill(
+  [program, ...args]: string[],
+  home: string,
+  env: object,
+  seconds: number,
+  group: boolean,
+): Promise<boolean> {
   const child = spawn(program as string, args, {
     cwd: home,
     env: { PATH: process.env.PATH, HOME: home, ...env },
     stdio: 'ignore',
+    detached: true,
   });
-  const timer = setTimeout(() => child.kill('SIGKILL'), seconds * 1000);
+  const timer = setTimeout(() => process.kill((group ? -1 : 1) * (child.pid as number), 'SIGKILL'), seconds * 1000);
   const [, signal] = await once(child, 'exit');
   clearTimeout(timer);
   return signal === 'SIGKILL';
@@ -130,5 +136,8 @@ export async function kills(): Promise<void> {
   );
   if (all.some((one) => !one.sameScores || !one.sameAttempts || one.repeated > IN_FLIGHT)) {
     throw new Error('A kill changed the report or cost finished work.');
+  }
+  if (all.filter((one) => one.hit).length < FEWEST_KILLS) {
+    throw new Error('Too many stages ended before their kill. Run this again under a steady load.');
   }
 }

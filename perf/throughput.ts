@@ -8,46 +8,53 @@ import { startValkey } from '../test/support/valkey.ts';
 import { built, inScratch, measure, printTable } from './measure.ts';
 
 const LATENCY_MS = 1000;
-const SLOTS = 2;
-/** The sample's first eight pull requests, each reviewed this often, give 200 jobs. */
-const REPETITIONS = 25;
+const [PULL_REQUESTS, REPETITIONS] = [8, 25];
+const JOBS = PULL_REQUESTS * REPETITIONS;
 
-interface Timing {
-  jobs: number;
-  seconds: number;
-  /** What the latency and the slots allow. */
-  bound: number;
+interface Setup {
+  /** Jobs at once in each process. */
+  slots: number;
+  queue?: { url: string; workers: number };
 }
 
-/** Times the whole review stage. A job sends one request at a time, so it cannot take less than their latencies. */
-async function review(workers = 0, queue?: string): Promise<Timing> {
+interface Timing {
+  slots: number;
+  requests: number;
+  seconds: number;
+}
+
+/**
+ * Times the whole review command, from its start on cold caches to its exit with every job stored. Workers are
+ * connected beforehand. A job sends one request at a time, so a slot cannot take less than its requests' latencies.
+ */
+async function review({ slots, queue }: Setup): Promise<Timing> {
   const server = await startModelServer(({ tools }) => ({
     calls: [tools.includes('submit_groups') ? call('submit_groups', { groups: [] }) : call('task_done')],
     delay: LATENCY_MS,
   }));
   const env = server.env();
-  const shared = ['--job-concurrency', `${SLOTS}`, ...(queue ? ['--queue', queue] : [])];
+  const shared = ['--job-concurrency', `${slots}`, ...(queue ? ['--queue', queue.url] : [])];
   const stage = (name: string): string[] =>
     built(
       'reviewlab',
-      ...[name, '--run-id', 'throughput', '--dataset', 'sample', '--limit', '8', '--reviewer', 'project', ...shared],
-      ...['--repetitions', `${REPETITIONS}`, '--max-concurrency', '1'],
+      ...[name, '--run-id', 'throughput', '--dataset', 'sample', '--reviewer', 'project', '--max-concurrency', '1'],
+      ...['--limit', `${PULL_REQUESTS}`, '--repetitions', `${REPETITIONS}`, ...shared],
     );
   return inScratch(async (home) => {
     const fleet: ChildProcess[] = [];
     try {
-      for (let index = 0; index < workers; index++) {
-        const own = join(home, `worker-${index}`);
+      while (fleet.length < (queue?.workers ?? 0)) {
+        const own = join(home, `worker-${fleet.length}`);
         await mkdir(own);
         const [program, ...args] = built('reviewlab', 'worker', ...shared);
         const worker = spawn(program as string, args, { cwd: own, env: { PATH: process.env.PATH, HOME: own, ...env } });
         fleet.push(worker);
-        await once(worker.stderr, 'data');
+        const [greeting] = await once(worker.stderr, 'data');
+        if (!`${greeting}`.includes('waiting for jobs')) throw new Error(`A worker did not start: ${greeting}`);
       }
       await measure(stage('prepare'), { home, env });
       const { seconds } = await measure(stage('review'), { home, env });
-      const bound = (server.requests.length * LATENCY_MS) / 1000 / (SLOTS * Math.max(1, workers));
-      return { jobs: 8 * REPETITIONS, seconds, bound };
+      return { slots: slots * (queue?.workers ?? 1), requests: server.requests.length, seconds };
     } finally {
       await Promise.all(fleet.map((worker) => worker.kill() && once(worker, 'close')));
       await server.close();
@@ -55,29 +62,27 @@ async function review(workers = 0, queue?: string): Promise<Timing> {
   });
 }
 
+function row(name: string, { slots, requests, seconds }: Timing): (string | number)[] {
+  const bound = (requests * LATENCY_MS) / 1000 / slots;
+  const times = [`${seconds.toFixed(1)} s`, `${bound.toFixed(1)} s`, `${(seconds / bound).toFixed(2)}×`];
+  return [name, slots, requests, ...times, (JOBS / seconds).toFixed(2)];
+}
+
 export async function throughput(): Promise<void> {
-  const local = await review();
+  const local = await review({ slots: 8 });
   const [one, four] = await inScratch(async (folder) => {
-    const valkey = await startValkey(folder);
+    const { url, kill } = await startValkey(folder);
+    const onWorkers = (workers: number): Promise<Timing> => review({ slots: 3, queue: { url, workers } });
     try {
-      return [await review(1, valkey.url), await review(4, valkey.url)];
+      return [await onWorkers(1), await onWorkers(4)];
     } finally {
-      await valkey.kill();
+      await kill();
     }
   });
-  const rate = ({ jobs, seconds }: Timing): number => jobs / seconds;
-  const row = (name: string, timing: Timing): (string | number)[] => [
-    name,
-    timing.jobs,
-    `${timing.seconds.toFixed(1)} s`,
-    `${timing.bound.toFixed(1)} s`,
-    `${(timing.seconds / timing.bound).toFixed(2)}×`,
-    rate(timing).toFixed(2),
-  ];
-  console.log(`${LATENCY_MS} ms a model call, ${SLOTS} jobs at once in each process, cold caches.\n`);
+  console.log(`${JOBS} jobs on the sample. The model takes ${LATENCY_MS} ms a call and finds nothing.\n`);
   printTable(
-    ['Queue', 'Jobs', 'Wall', 'Bound', 'Wall over bound', 'Jobs a second'],
+    ['Queue', 'Jobs at once', 'Model calls', 'Wall', 'Bound', 'Wall over bound', 'Jobs a second'],
     [row('local', local), row('BullMQ, one worker', one), row('BullMQ, four workers', four)],
   );
-  console.log(`Four workers give ${(rate(four) / rate(one)).toFixed(2)}× the throughput of one.\n`);
+  console.log(`Four workers give ${(one.seconds / four.seconds).toFixed(2)}× the throughput of one.\n`);
 }

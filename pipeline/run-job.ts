@@ -1,3 +1,4 @@
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { FatalError, messageOf } from '../common/errors.ts';
 import { plural } from '../common/text.ts';
@@ -8,6 +9,7 @@ import type { Reviewer, ReviewResult, ReviewTask } from '../reviewers/reviewer.t
 import type { SessionEnd, SessionStart } from '../reviewers/session/records.ts';
 import { reviewInSession } from '../reviewers/session/run.ts';
 import { changedLines } from '../reviewers/task/hunks.ts';
+import { DISK_FULL } from './disk.ts';
 import { blankOutcome, type Job, type JobOutcome, jobKey } from './job.ts';
 import { historyOf, type Step, stepsOf } from './job-history.ts';
 import { Unavailable } from './repositories/source.ts';
@@ -60,6 +62,10 @@ export async function runJob(
   } catch (error) {
     control.signal.throwIfAborted();
     if (error instanceof FatalError) throw error;
+    // The session log and the repository cache name their own faults, which leaves the temporary folder.
+    if (DISK_FULL.test(messageOf(error)) || (error as NodeJS.ErrnoException).syscall === 'mkdtemp') {
+      throw new FatalError(`Cannot write in ${tmpdir()}: ${messageOf(error)}. Make room there or set TMPDIR.`);
+    }
     return { ...blank, status: error instanceof Unavailable ? 'unavailable' : 'failed', reason: messageOf(error) };
   }
 }

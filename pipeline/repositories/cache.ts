@@ -4,6 +4,7 @@ import PQueue from 'p-queue';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { scope } from '../../common/signals.ts';
 import type { PullRequest } from '../../dataset/dataset.ts';
+import { DISK_FULL } from '../disk.ts';
 import { localSource } from './local.ts';
 import { remoteSource } from './remote.ts';
 import { withScratch } from './scratch.ts';
@@ -118,8 +119,7 @@ function explain(error: unknown, cache: string): Error {
   if (/spawn git ENOENT/.test(cause ?? '')) return new FatalError('git is not installed, or not on the PATH.');
   const diskFault =
     error instanceof Error &&
-    ('syscall' in error ||
-      /No space left|quota exceeded|Read-only|Permission denied|File too large/i.test(error.message));
+    ('syscall' in error || DISK_FULL.test(error.message) || /Permission denied|File too large/i.test(error.message));
   return diskFault
     ? new FatalError(`Cannot write the repository cache ${cache}: ${cause}`)
     : new Unavailable(`cannot read the commits: ${cause}`, true);

@@ -12,10 +12,8 @@ export async function localSource(path: string, tips: string[], scratch: string,
     (folder) => existsSync(join(folder, 'HEAD')) || (folder === join(path, '.git') && existsSync(folder)),
   );
   if (!named) throw new Unavailable(`there is no git repository at ${path}`);
-  const [gitDir = named] = await gitIn(
-    named,
-    signal,
-  )(['rev-parse', '--path-format=absolute', '--git-common-dir']).catch((error) =>
+  const theirs = gitIn(named, signal);
+  const [gitDir = named] = await theirs(['rev-parse', '--path-format=absolute', '--git-common-dir']).catch((error) =>
     Promise.reject(new Unavailable(`cannot read ${path}: ${error.message.trim()}`, true)),
   );
   const shallow = await shallowCommits(gitDir);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { linesOf } from '../../common/text.ts';
+import { DISK_FULL } from '../disk.ts';
 import { createBare, gitIn } from './git.ts';
 import { type Source, shallowCommits, Unavailable } from './source.ts';
 import { withoutCredentials } from './url.ts';
@@ -15,7 +16,6 @@ const RETRY_AFTER_MS = 500;
 // A host asks for a login where a repository is private or gone.
 const LASTING =
   /not our ref|unadvertised object|find remote ref|not found|not exported|not appear to be a git repo|could not read Username/i;
-const DISK_FAULT = /No space left|quota exceeded|Read-only file system/i;
 // These would point git at the repository of a hook that started us.
 const REPOSITORY_VARIABLE =
   /^GIT_(WORK_TREE|COMMON_DIR|INDEX_FILE|NAMESPACE|QUARANTINE_PATH|\w*OBJECT_DIR\w+|SHALLOW_FILE|GRAFT_FILE|TRACE\w*)$/;
@@ -68,7 +68,7 @@ async function fetch(
   for (let tries = 1; ; tries++) {
     const failure = await runFetch(url, gitDir, [...flags, 'origin', ...commits], signal);
     if (failure === undefined) return;
-    if (DISK_FAULT.test(failure)) throw new Error(failure);
+    if (DISK_FULL.test(failure)) throw new Error(failure);
     const passing = !LASTING.test(failure);
     if (!passing || tries === 2)
       throw new Unavailable(`cannot fetch from ${withoutCredentials(url)}: ${failure}`, passing);
@@ -122,14 +122,8 @@ async function runFetch(url: string, gitDir: string, args: string[], signal: Abo
     signal.throwIfAborted();
     if (code === 0) return undefined;
     const lines = linesOf(stderr).filter((line) => line.trim() && !/^(warning|hint):/.test(line));
-    return (
-      withoutCredentials(
-        lines
-          .slice(0, 3)
-          .join('; ')
-          .replace(/\b(fatal|error): /g, ''),
-      ) || 'git fetch was stopped'
-    );
+    const complaint = withoutCredentials(lines.slice(0, 3).join('; '));
+    return complaint.replace(/\b(fatal|error): /g, '') || 'git fetch was stopped';
   } finally {
     signal.removeEventListener('abort', stop);
   }

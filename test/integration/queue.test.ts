@@ -184,12 +184,12 @@ test('Ctrl-C ends both sides while the server is down', async () => {
 test('a budget holds across workers, and a higher one resumes the run', async () => {
   const run = await cluster();
   await Promise.all([run.worker(), run.worker()]);
-  const stopped = await run.coordinator([...PROJECT, '--budget-tokens', '9000']).finished;
+  const stopped = await run.coordinator([...PROJECT, '--budget-tokens', '5000']).finished;
   expect([stopped.code, stopped.stderr]).toEqual([3, expect.stringMatching(/budget.*is used up/)]);
   const query = 'SELECT sum(input_tokens + output_tokens)::INT AS tokens FROM attempts';
   const [{ tokens }] = (await reviewlab(['sql', query, '--format', 'json'], { home: run.home })).json;
   expect(tokens).toBeGreaterThan(0);
-  expect(tokens).toBeLessThan(10_000);
+  expect(tokens).toBeLessThan(6000);
   expect(stopped.json.reviewers.project.jobs.pending).toBeGreaterThan(0);
   const resumed = await run.coordinator([...PROJECT, '--budget-tokens', '9000000']).finished;
   undisturbed ??= await local();

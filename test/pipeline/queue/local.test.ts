@@ -184,3 +184,13 @@ test('a spent budget leaves the remaining jobs pending', async () => {
   const { outcomes, error } = await run([job('a'), job('b'), job('c')], reviewerThat(), { budget });
   expect([outcomes.map(({ job_id }) => job_id), error]).toEqual([['a', 'b'], undefined]);
 });
+
+test('a temporary folder that cannot be written stops the run, and fails no job', async () => {
+  const missing = join(scratch(), 'missing');
+  const reviewer = reviewerThat();
+  const running = run([job('a'), job('b')], reviewer);
+  vi.stubEnv('TMPDIR', missing);
+  const { outcomes, error } = await running.finally(vi.unstubAllEnvs);
+  expect([outcomes, error.message, reviewer.paidFor]).toEqual([[], expect.stringContaining(missing), []]);
+  expect(error).toBeInstanceOf(FatalError);
+});
