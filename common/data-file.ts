@@ -1,8 +1,9 @@
-import { LineCounter, parseDocument } from 'yaml';
+import { Lexer, LineCounter, parseDocument } from 'yaml';
 import type * as z from 'zod';
 import { UsageError } from './errors.ts';
 import { decodeText, readLimited } from './files.ts';
 import { formatBytes, LIMITS, nestsTooDeep } from './limits.ts';
+import { plural } from './text.ts';
 
 /** Names each key that is wrong and never its value, which may be a secret. */
 export function describeIssues(error: z.ZodError): string {
@@ -28,6 +29,7 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
   }
   // YAML counts a lone CR as a line end, but the parser does not.
   const text = decodeText(bytes, name).replace(/\r(?!\n)/g, '\n');
+  checkShape(text, name);
   const lineCounter = new LineCounter();
   const document = parseDocument(text, {
     lineCounter,
@@ -50,8 +52,24 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
       `${name}: a YAML alias is unknown or used too often. Put quotes around text that starts with *.`,
     );
   }
-  if (nestsTooDeep(data)) throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
+  if (nestsTooDeep(data)) throw tooDeep(name);
   return validate(schema, data, name);
+}
+
+/** The parser builds its whole tree before it complains, at several hundred bytes a token. */
+function checkShape(text: string, name: string): void {
+  let [tokens, depth] = [0, 0];
+  for (const token of new Lexer().lex(text)) {
+    if (token === ']' || token === '}') depth--;
+    else if ((token === '[' || token === '{') && ++depth > LIMITS.nesting) throw tooDeep(name);
+    if (++tokens > LIMITS.configTokens) {
+      throw new UsageError(`${name} holds more than the limit of ${plural(LIMITS.configTokens, 'YAML token')}`);
+    }
+  }
+}
+
+function tooDeep(name: string): UsageError {
+  return new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
 }
 
 export async function readData<T>(schema: z.ZodType<T>, path: string): Promise<T> {

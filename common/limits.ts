@@ -5,6 +5,7 @@ export const LIMITS = {
   patchBytes: 64 * MIB,
   sourceFileBytes: 8 * MIB,
   configBytes: MIB,
+  configTokens: 500_000,
   importBytes: 64 * MIB,
   replyBytes: 8 * MIB,
   nesting: 64,

@@ -26,6 +26,8 @@ test.each([
   ['name: a\nname: SECRET', /line 2.*duplicate key/],
   ['name: *SECRET', /alias/],
   [`list: ${'['.repeat(100)}${']'.repeat(100)}`, /nests deeper/],
+  [`list: ${'['.repeat(100_000)}`, /nests deeper/],
+  [`list: [${'a,'.repeat(200_000)}]`, /limit of 500,000 YAML tokens/],
   [`name: ${'SECRET'.repeat(200_000)}`, /larger than the limit/],
   [Buffer.from('\ufeffname: a', 'utf16le'), /not UTF-8/],
 ])('refuses bad data by cause, without its values (%#)', (text, message) => {
