@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { deflateSync } from 'node:zlib';
 import { clearAbandoned, makeScratch } from '../scratch.ts';
 import { type ObjectReader, objectReader } from './objects.ts';
 import { quotePath } from './paths.ts';
@@ -73,6 +74,20 @@ export function openStore(repository?: Repository): Store {
       remove(cwd);
     },
   };
+}
+
+/** Writes a tree of these blobs, named by their position in eight digits. It is quicker than starting git for it. */
+export function writeNumberedTree(store: Store, blobs: string[]): string {
+  const entries = blobs.flatMap((id, index) => [
+    Buffer.from(`${FILE_MODE} ${String(index).padStart(8, '0')}\0`),
+    Buffer.from(id, 'hex'),
+  ]);
+  const tree = Buffer.concat(entries);
+  const id = objectId(store.hash, tree, 'tree');
+  const folder = join(store.cwd, 'objects', id.slice(0, 2));
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, id.slice(2)), deflateSync(Buffer.concat([Buffer.from(`tree ${tree.length}\0`), tree])));
+  return id;
 }
 
 /** Writes each plan as a tree, all in one process, and gives their ids. */

@@ -88,15 +88,25 @@ export async function commitSource(repository: Repository, store: Store, revisio
   return { ...source, warnings: [`${head.slice(0, 12)} is a merge. It was compared with its first parent, ${base}.`] };
 }
 
+/** The merge base and the head, from one process. Nothing if there is no base, or a name is unknown or unusual. */
+async function findRange(repository: Repository, from: string, to: string): Promise<[string, string] | undefined> {
+  if (![from, to].every((name) => /^\w[^:]*$/.test(name))) return undefined;
+  const range = `${from}^{commit}...${to}^{commit}`;
+  const output = await gitText({ cwd: repository.root }, ['rev-parse', range, '--'], { expected: [0, 128] });
+  const [, head, base] = /^(\w+)\n\w+\n\^(\w+)/.exec(output) ?? [];
+  return base && head ? [base, head] : undefined;
+}
+
 export async function rangeSource(
   repository: Repository,
   store: Store,
   { from, to, direct }: { from: string; to: string; direct?: boolean },
 ): Promise<Source> {
-  const [start, head] = await Promise.all([requireCommit(repository, from), requireCommit(repository, to)]);
-  const base = direct
-    ? start
-    : await gitText({ cwd: repository.root }, ['merge-base', start, head], { expected: [0, 1] });
+  const resolve = (): Promise<[string, string]> =>
+    Promise.all([requireCommit(repository, from), requireCommit(repository, to)]);
+  const [base, head = ''] = direct
+    ? await resolve()
+    : ((await findRange(repository, from, to)) ?? (await findRange(repository, ...(await resolve()))) ?? []);
   if (!base) {
     const cause = repository.shallow
       ? `this is a shallow clone. Get the history with: ${FETCH_HISTORY}`

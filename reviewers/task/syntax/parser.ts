@@ -12,6 +12,8 @@ let library: Promise<typeof import('web-tree-sitter')> | undefined;
 const parsers = new Map<string, Promise<Parser>>();
 
 async function loadLibrary(): Promise<typeof import('web-tree-sitter')> {
+  // A changed flag voids Node's cache of its own compiled code, so what the model clients need is loaded first.
+  void Headers;
   // V8 optimises a grammar's huge lexer in the background almost at once, and the process cannot exit until that
   // has ended, some tenths of a second later. Unoptimised code parses at half the speed, a few ms a file.
   setFlagsFromString('--liftoff-only');
