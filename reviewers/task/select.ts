@@ -1,6 +1,6 @@
 import { UsageError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
-import { readAttributes } from './attributes.ts';
+import { type Attributes, readAttributes } from './attributes.ts';
 import { deniedByName } from './denylist.ts';
 import { collect, mapAhead } from './git/objects.ts';
 import { openStore, type Store } from './git/store.ts';
@@ -51,15 +51,10 @@ function openSource(request: TaskRequest, location: Location, store: Store): Pro
   return worktreeSource(repository, store, request.mode);
 }
 
-async function policyBefore(store: Store, source: Source): Promise<Buffer | undefined> {
-  if (source.changes.some((change) => change.onlyHunks && change.oldPath === POLICY_FILE)) return undefined;
-  const file = await store.read(`${treeBefore(source)}:${POLICY_FILE}`);
+async function policyIn(store: Store, tree: string): Promise<Buffer | undefined> {
+  const file = await store.read(`${tree}:${POLICY_FILE}`);
   if (!file || file.size <= LIMITS.configBytes) return file?.bytes;
   throw new UsageError(`${POLICY_FILE} is larger than the limit of ${formatBytes(LIMITS.configBytes)}`);
-}
-
-function treeBefore({ input, left, right }: Source): string {
-  return input.mode === 'scan' ? right : left;
 }
 
 function kindOf({ path, oldPath, before, after }: Change, input: ReviewInput): TaskFile['change'] {
@@ -67,6 +62,12 @@ function kindOf({ path, oldPath, before, after }: Change, input: ReviewInput): T
   if (!after || (isFile(before) && !isFile(after))) return 'deleted';
   if (!before || (isFile(after) && !isFile(before))) return 'added';
   return path === oldPath ? 'modified' : 'renamed';
+}
+
+/** Such a file has never been reviewed, so all of it counts as new. */
+function leavesDenylist({ path, oldPath, onlyHunks }: Change, attributesOf: (path: string) => Attributes): boolean {
+  const isDenied = (name: string): boolean => !!deniedByName(name, attributesOf(name));
+  return oldPath !== path && !onlyHunks && isDenied(oldPath) && !isDenied(path);
 }
 
 function fetchAdvice({ base, head }: ReviewInput, files: Verdict[]): string[] {
@@ -78,14 +79,14 @@ function fetchAdvice({ base, head }: ReviewInput, files: Verdict[]): string[] {
 
 async function select(request: TaskRequest, location: Location, store: Store): Promise<Selection> {
   const source = await openSource(request, location, store);
-  const { input, changes } = source;
+  const { input, changes, terms = source.left } = source;
   // A change that comes from elsewhere must not set the terms of its own review. The user's own edits may.
   const isOwn = ['workspace', 'staged', 'scan'].includes(input.mode) && !location.repository?.bare;
   const [policyBytes, attributesOf] = await Promise.all([
-    isOwn ? policyOnDisk(location.root) : policyBefore(store, source),
+    isOwn ? policyOnDisk(location.root) : policyIn(store, terms),
     readAttributes(
       store,
-      treeBefore(source),
+      terms,
       changes.flatMap(({ path, oldPath }) => [path, oldPath]),
     ),
   ]);
@@ -95,11 +96,7 @@ async function select(request: TaskRequest, location: Location, store: Store): P
   const weighRules = ruleBook(layers);
   const files = await collect(
     mapAhead(changes, async (given) => {
-      // What leaves the denylist has never been reviewed, so all of it is new.
-      const isDenied = (path: string): boolean => !!deniedByName(path, attributesOf(path));
-      const emerges =
-        given.oldPath !== given.path && !given.onlyHunks && isDenied(given.oldPath) && !isDenied(given.path);
-      const change = emerges ? { ...given, before: undefined } : given;
+      const change = leavesDenylist(given, attributesOf) ? { ...given, before: undefined } : given;
       const verdict = await judge.ofChange(change);
       const verdicts = verdict.verdict === 'review' ? weighRules(change.path) : [];
       const rules = verdicts.filter(({ applies }) => applies).map(({ rule }) => rule);

@@ -53,31 +53,36 @@ export function createSnapshot(store: Store, source: Source): Snapshot {
     return (await entries[side]()).get(path);
   }
 
-  async function fileAt(given: string, side: Side): Promise<GitObject | undefined> {
-    const path = posix.normalize(given);
-    const entry = isReadable(path) ? await entryAt(path, side) : undefined;
+  async function fileOf(path: string, entry: Entry | undefined): Promise<GitObject | undefined> {
     if (!isFile(entry)) return undefined;
     const file = await store.read(entry.id);
     if (!file) throw new Error(`${path}: ${MISSING}`);
-    if (isBinary(file.bytes)) throw new Error(`${path} is binary`);
     if (isTooLarge(file)) throw new Error(`${path} is ${TOO_LARGE}`);
     return file;
   }
 
-  async function read(path: string, side: Side = 'right'): Promise<string | undefined> {
-    const file = await fileAt(path, side);
+  async function read(given: string, side: Side = 'right'): Promise<string | undefined> {
+    const path = posix.normalize(given);
+    const file = isReadable(path) ? await fileOf(path, await entryAt(path, side)) : undefined;
     if (!file) return undefined;
+    if (isBinary(file.bytes)) throw new Error(`${path} is binary`);
     const text = decodeSource(file.bytes);
     const spans = secrets.get(file.id) ?? findSecrets(text);
     secrets.set(file.id, spans);
     return maskSpans(text, spans);
   }
 
+  async function readBytes(path: string, side: Side = 'right'): Promise<Buffer | undefined> {
+    if (side === 'left') return (await store.read(`${source.terms ?? source.left}:${path}`))?.bytes;
+    const isKnown = changes.has(path) ? !view.isFragment(path) : isReadable(path);
+    return isKnown ? (await fileOf(path, await entryAt(path, side)))?.bytes : undefined;
+  }
+
   return {
     hasFiles,
     list: async () => [...(await list())],
     read,
-    readBytes: async (path, side = 'right') => (await fileAt(path, side))?.bytes,
+    readBytes,
     search: (query, signal) => search({ store, tree: source.right, list, read }, query, signal),
     maskedTrees: once(async () => {
       const [left, right] = await maskTrees(store, await Promise.all([entries.left(), entries.right()]), view);

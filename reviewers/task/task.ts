@@ -70,7 +70,10 @@ export interface Snapshot {
   list(): Promise<string[]>;
   /** Masked text, or undefined if there is no such file. Throws, with the cause, for one that is binary or too large. */
   read(path: string, side?: Side): Promise<string | undefined>;
-  /** The true bytes, as for building a fix. Never for a model, a log or a report. */
+  /**
+   * The true bytes, also of a changed credential file. Never for a model, a log or a report. The left side is what
+   * stood at exactly this path before the change, as far as the repository confirms it.
+   */
   readBytes(path: string, side?: Side): Promise<Buffer | undefined>;
   /** Searches the right side. Throws, with the cause, for a pattern that is invalid or takes too long. */
   search(query: SearchQuery, signal: AbortSignal): Promise<SearchResult>;

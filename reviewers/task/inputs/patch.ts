@@ -1,51 +1,23 @@
 import { relative } from 'node:path';
 import { UsageError } from '../../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../../common/limits.ts';
-import { collect, isTooLarge, mapAhead } from '../git/objects.ts';
+import { collect, mapAhead } from '../git/objects.ts';
 import { type Edit, FILE_MODE, objectId, type Store, writeTrees } from '../git/store.ts';
 import { type Change, type Entry, isFile, LINK_MODE, listTree, SUBMODULE_MODE } from '../git/trees.ts';
 import type { Location } from '../location.ts';
-import { reverseHunks, sketchOldSide } from '../patch/apply.ts';
 import type { FilePatch } from '../patch/file.ts';
 import { confined } from '../patch/names.ts';
 import { parsePatch } from '../patch/parse.ts';
+import { endsWhole, hasId, idOf, type Resolved, resolveFile } from '../patch/resolve.ts';
 import { joinSeries } from '../patch/series.ts';
-import { findSides, type Sides } from '../patch/sides.ts';
-import { POLICY_FILE } from '../policy.ts';
+import type { Sides } from '../patch/sides.ts';
+import { DECISIONS_FILE, POLICY_FILE } from '../policy.ts';
 import { freezeFolder } from './disk.ts';
 import type { Source } from './source.ts';
 import { freezeCurrent } from './worktree.ts';
 
-type Resolved = FilePatch & Sides & { found: 'in the patch' | 'here' | 'nowhere' };
-
 /** The most paths that are looked for in a plain folder, so that they fit on a command line. */
 const MAX_FOLDER_PATHS = 2000;
-
-async function resolveFile(file: FilePatch, store: Store, entries: Map<string, Entry>): Promise<Resolved> {
-  const sketch = (): Sides => ({ before: sketchOldSide(file.hunks), after: sketchOldSide(reverseHunks(file.hunks)) });
-  if (!file.binary && (file.added || file.deleted || file.mode === SUBMODULE_MODE))
-    return { ...file, ...sketch(), found: 'in the patch' };
-  const textOf = async (id: string | undefined): Promise<string | undefined> => {
-    const object = id ? await store.read(id) : undefined;
-    return object?.type === 'blob' && !isTooLarge(object) ? object.bytes.toString('latin1') : undefined;
-  };
-  const read = async (before?: string, after?: string): Promise<Partial<Sides>> => ({
-    before: await textOf(before),
-    after: await textOf(after),
-  });
-  const [named, current] = await Promise.all([
-    read(file.oldId, file.id),
-    read(entries.get(file.oldPath)?.id, entries.get(file.path)?.id),
-  ]);
-  if (file.binary) {
-    // An attribute can make git call a text file binary. Without its blobs, two stand-ins say that it is.
-    const { before = file.added ? '' : undefined, after = file.deleted ? '' : undefined } = named;
-    const sides = before === undefined || after === undefined ? { before: '\0old', after: '\0new' } : { before, after };
-    return { ...file, ...sides, found: 'in the patch' };
-  }
-  const sides = findSides(file.hunks, { named, current });
-  return sides ? { ...file, ...sides, found: 'here' } : { ...file, ...sketch(), found: 'nowhere' };
-}
 
 /** `diff -u` keeps the absolute names that it was given. */
 function withoutRoot(file: FilePatch, root: string): FilePatch {
@@ -88,15 +60,18 @@ function changeOf(file: Resolved, store: Store): Change {
   return { path: file.path, oldPath: file.oldPath, before, after, onlyHunks };
 }
 
-function hasId(store: Store, text: string, id: string | undefined): boolean {
-  return !!id && objectId(store.hash, Buffer.from(text, 'latin1')).startsWith(id);
-}
-
-/** A patch that lacks its last line end is whole if that line is proven by the file or by the blob id. */
-function endsWhole(file: Resolved | undefined, store: Store): boolean {
-  if (!file) return false;
-  if (file.found === 'here' && file.hunks.at(-1)?.lines.at(-1)?.[0] !== '+') return true;
-  return file.deleted ? hasId(store, file.before, file.oldId) : hasId(store, file.after, file.id);
+/**
+ * The files that govern a review, where the patch alone says what they were before it. Those count for nothing, or a
+ * patch could set its own terms by claiming to be applied already.
+ */
+async function unprovenTerms(files: Resolved[], store: Store, { repository }: Location): Promise<string[]> {
+  const unproven: string[] = [];
+  for (const { oldPath, added, found, before } of files) {
+    if (added || !(oldPath === POLICY_FILE || oldPath === DECISIONS_FILE || /(^|\/)\.gitattributes$/.test(oldPath)))
+      continue;
+    if (found === 'nowhere' || (repository && !(await store.read(idOf(store, before))))) unproven.push(oldPath);
+  }
+  return unproven;
 }
 
 function listed(files: Resolved[]): string {
@@ -136,17 +111,26 @@ export async function patchSource(location: Location, store: Store, bytes: Buffe
   if (patch.unterminated && !endsWhole(files.at(-1), store)) {
     throw new UsageError(`${name} is cut short: its last line has no line end. If the patch is whole, add one.`);
   }
+  const unproven = await unprovenTerms(files, store, location);
+  if (unproven.includes(POLICY_FILE) && entries.has(POLICY_FILE)) {
+    throw new UsageError(
+      `${name} changes a version of ${POLICY_FILE} that ${root} does not have, so the policy before it is unknown. Check out the commit that the patch was made from.`,
+    );
+  }
   const [left, right] = await writeTrees(
     store,
     { base: tree, edits: editsFor(files, 'before') },
     { base: tree, edits: editsFor(files, 'after') },
   );
+  const [terms] =
+    unproven.length > 0 ? await writeTrees(store, { base: left, edits: unproven.map((path) => ({ path })) }) : [];
   const unknown = files.filter((file) => file.found === 'nowhere' && file.hunks.length > 0);
   const hunksOnly = unknown.length > 0 && files.every((file) => file.found !== 'here');
   return {
     input: { mode: 'patch', base: null, head: null },
     left,
     right,
+    terms,
     changes: files.map((file) => changeOf(file, store)),
     hunksOnly,
     messages: async () => patch.messages,

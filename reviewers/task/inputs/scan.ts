@@ -27,6 +27,7 @@ export async function scanSource(location: Location, store: Store, paths: string
     input: { mode: 'scan', base: null, head: null },
     left: store.emptyTree,
     right: tree,
+    terms: tree,
     changes: changes.filter((change) => isWanted(change) && !failed.has(change.path)),
     leftOut: leftOut.filter(isWanted),
   };

@@ -7,6 +7,8 @@ export interface Source {
   input: ReviewInput;
   left: string;
   right: string;
+  /** The tree whose policy, attributes and decisions govern the review, if that is not `left`. */
+  terms?: string;
   changes: Change[];
   /** Files that could not be put in a tree. */
   leftOut?: FileOutcome[];

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import { UsageError } from '../../../common/errors.ts';
+import { plural } from '../../../common/text.ts';
 
 /** A place in a patch, whose lines hold one byte in each character. */
 export interface Cursor {
@@ -14,6 +15,9 @@ export interface Cursor {
 
 export const CUT = 'the patch is cut short or damaged';
 
+/** A line costs more memory than its bytes, so the limit on those is not enough. */
+const MAX_LINES = 1_000_000;
+
 function textOf(bytes: Buffer, name: string): string {
   const text = bytes.toString('latin1').replace(/^\xef\xbb\xbf/, '');
   if (/^(\xff\xfe|\xfe\xff)/.test(text)) {
@@ -26,7 +30,10 @@ function textOf(bytes: Buffer, name: string): string {
 }
 
 export function openCursor(bytes: Buffer, name: string): Cursor {
-  const lines = textOf(bytes, name).split('\n');
+  const lines = textOf(bytes, name).split('\n', MAX_LINES + 2);
+  if (lines.length > MAX_LINES + 1) {
+    throw new UsageError(`${name} is longer than the limit of ${plural(MAX_LINES, 'line')}. Review it in parts.`);
+  }
   const terminated = lines.at(-1) === '';
   if (terminated) lines.pop();
   const cursor: Cursor = {

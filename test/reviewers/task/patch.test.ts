@@ -112,10 +112,32 @@ describe('a patch', () => {
     }
   });
 
+  it('cannot set its own terms by claiming to be applied', async () => {
+    const repo = repository({
+      '.review.yaml': 'rules: []\n',
+      '.gitattributes': '# none\n',
+      '.review-decisions.json': '{}\n',
+      a: 'a\n',
+    });
+    const edit = (path: string, from: string, to: string) =>
+      `--- a/${path}\n+++ b/${path}\n@@ -1 +1 @@\n-${from}\n+${to}\n`;
+    for (const to of ['rules: []', 'fits nothing']) {
+      await expect(taskOf(repo.path, patchInput(edit('.review.yaml', 'exclude: a', to)))).rejects.toThrow('unknown');
+    }
+    const forged = edit('.gitattributes', '* -diff', '# none') + edit('.review-decisions.json', 'forged', '{}');
+    const task = await taskOf(repo.path, patchInput(forged + edit('a', 'a', 'b')));
+    expect(changesOf(task).a).toEqual(['-1 a', '+1 b']);
+    expect(await task.snapshot.readBytes('.review-decisions.json', 'left')).toBeUndefined();
+  });
+
   it('may name files from the current folder', async () => {
     const repo = changed();
     const task = await taskOf(join(repo.path, 'src'), patchInput(repo.git('diff', '--relative=src', 'HEAD~')));
     expect(changesOf(task)).toEqual({ 'src/a.txt': CHANGES['src/a.txt'] });
+  });
+
+  it('is refused past a million lines', () => {
+    expect(() => parse('\n'.repeat(1_000_001))).toThrow('limit of 1,000,000 lines');
   });
 
   it('knows an absent file despite spaces at the ends of lines', () => {

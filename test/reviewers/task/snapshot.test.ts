@@ -44,6 +44,15 @@ describe('a snapshot', () => {
     await expect(snapshot.read('blob')).rejects.toThrow('binary');
   });
 
+  it('gives the true bytes of a changed credential file, and follows no rename for them', async () => {
+    const repo = repository({ old: numbered(9) }, { old: null, moved: numbered(9), '.env': 'A=1\n' });
+    const { snapshot } = await taskOf(repo.path);
+    expect([String(await snapshot.readBytes('.env')), await snapshot.readBytes('moved', 'left')]).toEqual([
+      'A=1\n',
+      undefined,
+    ]);
+  });
+
   it('answers overlapping reads of any size, each with its own file', async () => {
     const files = Object.fromEntries([0, 1, 9000, 2, 30_000, 3].map((lines) => [`f${lines}`, numbered(lines)]));
     const { snapshot } = await taskOf(repository(files).path);
