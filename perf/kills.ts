@@ -10,7 +10,8 @@ import { built, inScratch, measure, printTable } from './measure.ts';
 /** Files under review at once, and verdicts asked for at once: the most that a kill can catch unfinished. */
 export const IN_FLIGHT = 2;
 const FEWEST_KILLS = 50;
-const LATENCY_MS = 20;
+/** Long enough that most of `review` and `score` is spent waiting for the model, so most kills catch a call. */
+const LATENCY_MS = 120;
 const STAGES = ['prepare', 'review', 'score', 'report'] as const;
 type Stage = (typeof STAGES)[number];
 
@@ -119,6 +120,7 @@ export async function kills(): Promise<void> {
     return [
       stage,
       hits.length,
+      hits.filter((one) => one.repeated > 0).length,
       count('sameScores'),
       count('sameAttempts'),
       Math.max(0, ...hits.map((one) => one.repeated)),
@@ -128,6 +130,7 @@ export async function kills(): Promise<void> {
     [
       'Stage',
       'Kills',
+      'During a model call',
       'Same scores',
       'Each job stored once',
       `Most files or verdicts asked for again (${IN_FLIGHT} in flight)`,

@@ -1,13 +1,14 @@
 import { existsSync } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import PQueue from 'p-queue';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { scope } from '../../common/signals.ts';
 import type { PullRequest } from '../../dataset/dataset.ts';
+import { clearAbandoned, makeScratch } from '../../reviewers/task/scratch.ts';
 import { DISK_FULL } from '../disk.ts';
 import { localSource } from './local.ts';
 import { remoteSource } from './remote.ts';
-import { withScratch } from './scratch.ts';
 import { Unavailable } from './source.ts';
 import { COMMIT_ID, localPath, REPO_NAME, repositoryUrl } from './url.ts';
 import { type Change, createView, readView, type View } from './view.ts';
@@ -111,6 +112,14 @@ export function createRepositories(options: RepositoryOptions): Repositories {
       await Promise.all(turns.values());
     },
   };
+}
+
+async function withScratch<T>(parent: string, use: (folder: string) => Promise<T>): Promise<T> {
+  await mkdir(parent, { recursive: true });
+  await clearAbandoned(parent);
+  const folder = makeScratch(parent);
+  // What a stopped git is still writing there goes next time.
+  return use(folder).finally(() => rm(folder, { recursive: true, force: true }).catch(() => {}));
 }
 
 /** A fault of this machine stops the run. Any other, such as a damaged mirror, costs only this pull request. */
