@@ -43,22 +43,23 @@ test('in CI a change cannot dismiss its own finding unless the job trusts it', a
   expect((await run([...HEAD, ...GATE], { env })).json.dismissed).toHaveLength(1);
 });
 
-test.each([['app.js', (token) => `const token = '${token}';\n`]])(
-  'a dismissed secret in %s stays quiet on every machine, until another replaces it',
-  async (path, holding) => {
-    const [first, second] = ['a1B2c3D4e5F6', 'f6E5d4C3b2A1'].map((part) => holding(`ghp_${part.repeat(3)}`));
-    const repo = repository({}, { [path]: first });
-    const [here, elsewhere] = [scratch(), scratch()].map((home) => ({ cwd: repo.path, home }));
-    const args = ['--from', repo.git('rev-parse', 'HEAD~1').trim(), '--reviewer', 'baseline', ...GATE];
-    const codes = async () => [(await review(args, here)).code, (await review(args, elsewhere)).code];
-    const [{ id }] = (await review(args, here)).json.comments;
-    await review(['dismiss', id, '--reason', 'Revoked.'], here);
-    repo.commit({});
-    expect(await codes()).toEqual([0, 0]);
-    repo.commit({ [path]: second });
-    expect(await codes()).toEqual([4, 4]);
-  },
-);
+test.each([
+  ['.env', (token) => `TOKEN=${token}\n`],
+  ['store.p12', (token) => `\0${token}`],
+  ['app.js', (token) => `const token = '${token}';\n`],
+])('a dismissed secret in %s stays quiet on every machine, until another replaces it', async (path, holding) => {
+  const [first, second] = ['a1B2c3D4e5F6', 'f6E5d4C3b2A1'].map((part) => holding(`ghp_${part.repeat(3)}`));
+  const repo = repository({}, { [path]: first });
+  const [here, elsewhere] = [scratch(), scratch()].map((home) => ({ cwd: repo.path, home }));
+  const args = ['--from', repo.git('rev-parse', 'HEAD~1').trim(), '--reviewer', 'baseline', ...GATE];
+  const codes = async () => [(await review(args, here)).code, (await review(args, elsewhere)).code];
+  const [{ id }] = (await review(args, here)).json.comments;
+  await review(['dismiss', id, '--reason', 'Revoked.'], here);
+  repo.commit({});
+  expect(await codes()).toEqual([0, 0]);
+  repo.commit({ [path]: second });
+  expect(await codes()).toEqual([4, 4]);
+});
 
 test('decisions made at once are all kept, and a bad request or a newer file changes nothing', async () => {
   const comments = ['security', 'performance', 'style'].map((category, index) => ({
