@@ -9,6 +9,7 @@ export interface Attributes {
   generated?: boolean;
   vendored?: boolean;
   binary?: boolean;
+  lfs?: boolean;
 }
 
 interface Line {
@@ -21,6 +22,7 @@ function attributesIn(word: string): Attributes {
   const state = sign === '!' ? undefined : sign !== '-' && value !== 'false';
   if (name === 'linguist-generated' || name === 'gitlab-generated') return { generated: state };
   if (name === 'linguist-vendored') return { vendored: state };
+  if (name === 'filter') return { lfs: value === 'lfs' };
   if (name === 'diff') return { binary: state === false };
   return name === 'binary' ? { binary: state } : {};
 }

@@ -27,7 +27,7 @@ function checklistName(path: string): string | undefined {
 }
 
 const OTHER_SOURCE =
-  /\.(rb|kts?|swift|scala|groovy|gradle|ps[dm]?1|bat|cmd|lua|p[lm]|dart|vb[as]?|m|r|exs?|erl|hs|zig|sol|proto|tf|mk|cmake|rc|html?|s?css|xa?ml|json|ya?ml|toml|ini|conf|config|properties|\w+proj|md|txt)$|(^|\/)(Make|Gem|Rake)file$/i;
+  /\.(rb|kts?|swift|scala|groovy|gradle|ps[dm]?1|bat|cmd|lua|p[lm]|dart|vb[as]?|m|r|exs?|erl|hs|zig|sol|proto|tf|mk|cmake|rc|html?|s?css|xa?ml|json|ya?ml|toml|ini|conf|config|properties|\w+proj|md)$|(^|\/)(Make|Gem|Rake)file$/i;
 
 /** Whether the name says that a file is text that people write: code, settings or a document. */
 export function isSourceName(path: string): boolean {

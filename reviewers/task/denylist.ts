@@ -2,6 +2,8 @@ import type { Attributes } from './attributes.ts';
 import type { GitObject } from './git/objects.ts';
 import { DECISIONS_FILE } from './policy.ts';
 
+export const IN_LFS = 'stored in Git LFS';
+
 const LOCK_FILE =
   /(\.lock|\.lockb|\.lockfile|\.lock\.(json|hcl)|-lock\.(json|ya?ml))$|(^|\/)(go\.sum|go\.work\.sum|npm-shrinkwrap\.json|Package\.resolved)$/;
 const VENDORED = /(^|\/)(node_modules|bower_components|vendor|Pods|site-packages|\.venv|\.yarn)\//;
@@ -14,6 +16,7 @@ const BINARY =
 /** Why a file is not worth a review, as far as its name and attributes tell. */
 export function deniedByName(path: string, attributes: Attributes = {}): string | undefined {
   if (attributes.binary) return 'marked binary or -diff in .gitattributes';
+  if (attributes.lfs) return IN_LFS;
   if (attributes.generated) return 'marked generated in .gitattributes';
   if (attributes.vendored) return 'marked vendored in .gitattributes';
   if (path === DECISIONS_FILE) return 'review decisions';
@@ -43,8 +46,9 @@ export function isLfsPointer({ bytes }: GitObject): boolean {
   return bytes.length < 1024 && /^version https:\/\/git-lfs\S+\s+oid \w+:\w+\s+size \d+\s*$/.test(bytes.toString());
 }
 
-export function isScript({ bytes }: GitObject): boolean {
-  return bytes.toString('latin1', 0, 2) === '#!';
+/** Starts as a script does, or as UTF-16 text. */
+export function startsAsText({ bytes }: GitObject): boolean {
+  return /^(#!|\xff\xfe([ -~]\0){2}|\xfe\xff(\0[ -~]){2})/.test(bytes.toString('latin1', 0, 6));
 }
 
 /** A script or style sheet whose lines are mostly long and dense. One long line among others does not make it so. */

@@ -1,7 +1,7 @@
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { Attributes } from './attributes.ts';
 import { isSourceName } from './checklists.ts';
-import { deniedByName, isGenerated, isLfsPointer, isMinified, isScript } from './denylist.ts';
+import { deniedByName, IN_LFS, isGenerated, isLfsPointer, isMinified, startsAsText } from './denylist.ts';
 import { type GitObject, isBinary, isTooLarge } from './git/objects.ts';
 import type { Store } from './git/store.ts';
 import { type Change, isFile, SUBMODULE_MODE } from './git/trees.ts';
@@ -23,16 +23,17 @@ const NOT_TEXT = 'text that is binary to git, because it holds a NUL byte or is 
 const skipped = (reason: string): Verdict => ({ verdict: 'skipped', reason });
 const failed = (reason: string): Verdict => ({ verdict: 'failed', reason });
 
+function isText(side: GitObject): boolean {
+  return isBinary(side.bytes) ? startsAsText(side) : side.size > 0 && !isLfsPointer(side);
+}
+
 /** A mark counts only if every side has it, so a change cannot hide a file by adding one. */
 function byContent(path: string, sides: GitObject[], attributes: Attributes): Verdict {
-  const isSource = isSourceName(path) || sides.some(isScript);
-  const isOpaque = (side: GitObject): boolean => side.size === 0 || isBinary(side.bytes) || isLfsPointer(side);
-  if (sides.every(isLfsPointer) || (!isSource && sides.some(isLfsPointer) && sides.every(isOpaque)))
-    return skipped('stored in Git LFS');
+  if (sides.every(isLfsPointer)) return skipped(IN_LFS);
   const mayBeGenerated = attributes.generated !== false;
   if (mayBeGenerated && sides.every(isGenerated)) return skipped('generated');
   if (sides.some(({ bytes }) => isBinary(bytes))) {
-    return isSource || !sides.every(isOpaque) ? failed(NOT_TEXT) : skipped('binary');
+    return isSourceName(path) || sides.some(isText) ? failed(NOT_TEXT) : skipped('binary');
   }
   if (sides.some(isTooLarge)) return failed(TOO_LARGE);
   if (mayBeGenerated && sides.every((side) => isMinified(path, side))) return skipped('minified');

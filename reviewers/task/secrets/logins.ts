@@ -13,7 +13,7 @@ const PLACES: [RegExp, (value: string) => boolean][] = [
   [/\b(?:IDENTIFIED|identified)[^\n']{1,40}'([^\s']{4,200})(?=')/g, () => true],
   [/\blogin \S{1,99}\s{1,9}password (\S{6,200})/g, () => true], // .netrc
   [
-    /^(?:export )?[A-Z][A-Z\d_]{0,60}=["']?([\w+/=-]{20,})(?=["']?\r?$)/gm,
+    /^[ +-]?(?:export )?[A-Z][A-Z\d_]{0,60}=["']?([\w+/=-]{20,})(?=["']?\r?$)/gm,
     (value) => looksStrong(value) && looksRandom(value),
   ],
 ];

@@ -28,10 +28,15 @@ const NAMES_NO_SECRET = /(pub(lic)?(_?key)?|placeholder[a-z]*)[_-]?$/i;
 const IS_A_NAME = /(pass(word|wd)?|pwd|secret|token|key|credentials?|auth|name|id|hash|file|path)$/i;
 const IS_A_MESSAGE = /[A-Z]|\b(is|are|be|not|no|the|a|an|to|of|or|and|your|must|enter|password|required|invalid)\b/;
 
+/** Lexers have tokens too, with names such as `uint64_t`. */
+function shortestFor(name: string): number {
+  return /token/i.test(name) ? 12 : 8;
+}
+
 /** Whether a string that is given to such a name is the secret itself. */
 function isSecretString(value: string, name: string, isPassword: boolean, isAssigned: boolean): boolean {
   if (value.includes(' ')) return isPassword && isAssigned && !IS_A_MESSAGE.test(value);
-  if (looksChosen(value)) return isPassword || (isAssigned && value.length >= 12);
+  if (looksChosen(value)) return isPassword || (isAssigned && value.length >= shortestFor(name));
   if (isPassword && (/^\d+$/.test(value) || looksRandom(value, 10))) return true;
   if (!isAssigned) return false;
   if (isPassword && /^[a-z]{12,}$/.test(value)) return true;
@@ -47,7 +52,7 @@ function isSecretSetting(value: string, name: string, isPassword: boolean, opera
   const isCode = /^[\w$]+((\.|->|::|\?\.)[\w$]+)+!?$|^[*!]|!$/.test(value) && !/\d!$/.test(value);
   if (!isSetting || isCode || !/[=:：>]/.test(operator) || /:=|==/.test(operator)) return false;
   const isWeakPassword = /^(PASS|SECRET)/.test(name) && /^[a-z-]{8,}$/.test(value);
-  return isWeakPassword || (looksChosen(value) && value.length >= (isPassword ? 6 : 12));
+  return isWeakPassword || (looksChosen(value) && value.length >= (isPassword ? 6 : shortestFor(name)));
 }
 
 /** `sure` if the match gives a secret its value, `doubtful` if it may. */
@@ -69,7 +74,10 @@ function weigh(match: RegExpExecArray, text: string): 'sure' | 'doubtful' | unde
     ? isSecretString(value, name, isPassword, /[=:：>|?]/.test(operator) && !(isPassword && /key/i.test(suffix)))
     : isSecretSetting(value, name, isPassword, operator, after);
   if (!isSecret) return undefined;
-  return looksStrong(value) && isPassword ? 'sure' : 'doubtful';
+  const isConvincing = isPassword
+    ? looksChosen(value) && value.length >= 10
+    : /(\d\D*){4}/.test(value) && value.length >= 20;
+  return isConvincing ? 'sure' : 'doubtful';
 }
 
 export function findPasswords(text: string): Span[] {

@@ -46,6 +46,7 @@ describe('masking', () => {
     ['git clone https://§@example.com/a.git', RANDOM],
     ['password = "§"', 'supersecretvalue'],
     ['passphrase = "§"', 'correct horse battery staple'],
+    ['api_key: §\n', 'local-k3y'],
     ['passwd := "§"', '12345678'],
     ['密码 = "§"', 'Tr0ub4dor'],
     ['DB_PASSWORD=§\n', 'Tr0ub4dor&3'],

@@ -33,7 +33,7 @@ describe('selection', () => {
       'bundle.js': 'function a(b){return b};'.repeat(500),
       'long.js': `const text = '${'word '.repeat(2000)}';\n`,
       'model.bin': 'version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n',
-      'wide.cs': Buffer.from('\ufeffclass A {}\n', 'utf16le'),
+      'wide.txt': Buffer.from('\ufeffclass A {}\n', 'utf16le'),
     });
     const task = await taskOf(repo.path);
     expect(paths(task)).toEqual([...kept, 'generator.go', 'long.js'].sort());
@@ -47,7 +47,7 @@ describe('selection', () => {
       'model.bin': 'skipped: stored in Git LFS',
       'vendor/a.go': 'skipped: vendored',
       'web/package-lock.json': 'skipped: lock file',
-      'wide.cs': expect.stringMatching(/^failed: .*UTF-16/),
+      'wide.txt': expect.stringMatching(/^failed: .*UTF-16/),
     });
   });
 
@@ -128,11 +128,11 @@ describe('selection', () => {
 
   it('obeys attributes that were there before, which can also lift the denylist', async () => {
     const attributes = {
-      '.gitattributes': '*.snap -diff\ngen/** linguist-generated\nvendor/** -linguist-vendored\n',
+      '.gitattributes': '*.snap -diff\n*.csv filter=lfs\ngen/** linguist-generated\nvendor/** -linguist-vendored\n',
       'gen/.gitattributes': 'own.go linguist-generated=false\n',
     };
     const task = await taskOf(
-      repository(attributes, filesNamed(['x/a.snap', 'gen/deep/a.go', 'gen/own.go', 'vendor/a.go'])).path,
+      repository(attributes, filesNamed(['x/a.snap', 'a.csv', 'gen/deep/a.go', 'gen/own.go', 'vendor/a.go'])).path,
     );
     expect(paths(task)).toEqual(['gen/own.go', 'vendor/a.go']);
   });
