@@ -4,7 +4,7 @@ import { isUtf8 } from 'node:buffer';
 const ESCAPE_BASE = 0xf700;
 const ESCAPED = /[\uf780-\uf7ff]/g;
 
-export function decodePath(bytes: Buffer): string {
+function decodePath(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
   return String.fromCharCode(...[...bytes].map((byte) => (byte < 0x80 ? byte : ESCAPE_BASE + byte)));
 }
