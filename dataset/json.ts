@@ -37,8 +37,14 @@ function isJson(text: string): boolean {
   }
 }
 
-/** The records of JSON Lines, of a JSON list, or of one JSON value, each with its place for messages. */
-export function* parseRecords(text: string, name: string): Generator<{ data: unknown; source: string }> {
+export interface SourcedRecord {
+  data: unknown;
+  /** Its place in its file, for messages. */
+  source: string;
+}
+
+/** The records of JSON Lines, of a JSON list, or of one JSON value. */
+export function* parseRecords(text: string, name: string): Generator<SourcedRecord> {
   const content = text.trim();
   if (!content) throw new UsageError(`${name} is empty`);
   const lineEnd = content.search(/[\r\n]/);

@@ -1,4 +1,3 @@
-import * as z from 'zod';
 import type { Usage } from '../../models/usage.ts';
 import { type Asking, askAll } from '../ask.ts';
 import { type Answer, asUsed } from '../judge.ts';
@@ -6,18 +5,7 @@ import { count, sortedGroups } from '../lists.ts';
 import { ratio } from '../metrics.ts';
 import type { JudgeIdentity } from '../run.ts';
 import { concord } from '../statistics/kappa.ts';
-
-const text = z.string().trim().min(1);
-
-/** Other keys are ignored, so a pair may carry an id or a note. */
-export const labelledPairSchema = z.object({
-  reference: text,
-  comment: text,
-  same_issue: z.union([z.boolean(), z.stringbool()], { error: 'expected true or false' }),
-  /** Pairs of one kind get a row of their own. */
-  kind: text.default('other'),
-});
-export type LabelledPair = z.infer<typeof labelledPairSchema>;
+import type { LabelledPair } from './pairs.ts';
 
 interface JudgedPair extends LabelledPair {
   /** Null is undecided. */

@@ -1,28 +1,12 @@
-import * as z from 'zod';
-import { readData, validate } from '../../common/data-file.ts';
 import { EXIT } from '../../common/errors.ts';
-import { decodeText, readLimited } from '../../common/files.ts';
-import { LIMITS } from '../../common/limits.ts';
 import { packagePath } from '../../common/package.ts';
 import { plural } from '../../common/text.ts';
-import { parseRecords } from '../../dataset/json.ts';
-import { type Accuracy, checkJudge, type LabelledPair, labelledPairSchema } from '../../judge/check/check.ts';
+import { type Accuracy, checkJudge } from '../../judge/check/check.ts';
+import { readPairs } from '../../judge/check/pairs.ts';
 import { describeJudge } from '../../judge/judge.ts';
 import type { Lab } from './context.ts';
 import { decimal, excerpt, percent, tableOf } from './figures.ts';
 import { askingFor, type JudgeOptions } from './judge.ts';
-
-const pairsSchema = z
-  .array(labelledPairSchema, 'expected a list of {reference, comment, same_issue}')
-  .min(1, 'no pairs');
-
-/** A YAML list, a JSON list or JSON Lines. */
-async function readPairs(path: string): Promise<LabelledPair[]> {
-  if (/\.ya?ml$/i.test(path)) return readData(pairsSchema, path);
-  const records = parseRecords(decodeText(await readLimited(path, LIMITS.importBytes), path), path);
-  const pairs = Array.from(records, ({ data, source }) => validate(labelledPairSchema, data, source));
-  return validate(pairsSchema, pairs, path);
-}
 
 function rowOf(kind: string, result: Accuracy): Record<string, unknown> {
   const { pairs, accuracy, false_yes, false_no, flips, undecided } = result;

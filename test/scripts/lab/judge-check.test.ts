@@ -55,23 +55,3 @@ test("a user's pairs give accuracy, kappa and flips, with undecided pairs apart"
     },
   });
 });
-
-test.each([
-  [
-    'pairs.yaml',
-    '- {reference: lock, comment: lock, same_issue: yes}\n- {reference: lock, comment: name, same_issue: no}',
-    0,
-    '',
-  ],
-  ['pairs.json', '[]', 2, 'no pairs'],
-  [
-    'pairs.jsonl',
-    '{"reference": "a", "comment": "b", "same_issue": true}\n{"reference": "a", "comment": "b"}',
-    2,
-    'line 2: same_issue',
-  ],
-])('reading %s', async (name, content, code, message) => {
-  const result = await check(name, content, ['--judge', 'lexical']);
-  expect(result).toMatchObject({ code, stderr: expect.stringContaining(message) });
-  if (code === 0) expect(result.json.accuracy).toBe(1);
-});
