@@ -27,16 +27,20 @@ const axisSchema = z
   )
   .refine((axis) => Object.keys(axis).length > 0, 'must not be empty');
 
+const entrySchema = z
+  .looseObject({ matrix: z.record(z.string(), axisSchema).optional() }, 'must be a mapping of settings')
+  .nullable();
+
 const fileSchema = z.strictObject({
   variants: z
-    .record(
-      z.string(),
-      z
-        .looseObject({ matrix: z.record(z.string(), axisSchema).optional() }, 'must be a mapping of settings')
-        .nullable(),
-      'must be a mapping of names to settings, such as "variants: {quick: {effort: low}}"',
+    .union(
+      [z.record(z.string(), z.unknown()), z.array(z.looseObject({ name: z.string() }))],
+      'must be a mapping of names to settings, such as "variants: {quick: {effort: low}}", or a list of settings with a name',
     )
-    .refine((variants) => Object.keys(variants).length > 0, 'must name at least one'),
+    .transform((variants): [name: string, entry: unknown][] =>
+      Array.isArray(variants) ? variants.map(({ name, ...entry }) => [name, entry]) : Object.entries(variants),
+    )
+    .refine((variants) => variants.length > 0, 'must name at least one'),
 });
 
 function labelled(key: string, axis: z.infer<typeof axisSchema>): [label: string, value: unknown][] {
@@ -50,14 +54,14 @@ function labelled(key: string, axis: z.infer<typeof axisSchema>): [label: string
 /** Each variant once for every combination of its matrix, named NAME+LABEL+LABEL. */
 function expand(variants: z.infer<typeof fileSchema>['variants'], path: string): [name: string, Settings][] {
   let total = 0;
-  return Object.entries(variants).flatMap(([name, entry]) => {
-    const { matrix = {}, ...shared } = entry ?? {};
+  return variants.flatMap(([name, entry]) => {
+    const where = `${path}, variant "${name}"`;
+    const { matrix = {}, ...shared } = validate(entrySchema, entry, where) ?? {};
     total += Object.values(matrix).reduce((count, axis) => count * Object.keys(axis).length, 1);
     if (total > MOST_VARIANTS) throw new UsageError(`${path} makes more than the limit of ${MOST_VARIANTS} variants`);
     let cells: [string, Settings][] = [[name, shared]];
     for (const [key, axis] of Object.entries(matrix)) {
-      if (key in shared)
-        throw new UsageError(`${path}, variant "${name}": "${key}" is set both in and beside the matrix`);
+      if (key in shared) throw new UsageError(`${where}: "${key}" is set both in and beside the matrix`);
       cells = cells.flatMap(([prefix, settings]) =>
         labelled(key, axis).map(([label, value]): [string, Settings] => [
           `${prefix}+${label}`,

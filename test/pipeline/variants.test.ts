@@ -24,6 +24,11 @@ test('a matrix names each combination', async () => {
   ]);
 });
 
+test('variants may be a list with names', async () => {
+  const variants = await read('variants: [{name: a, type: baseline}, {name: b, matrix: {effort: [low]}}]');
+  expect(variants).toMatchObject([{ name: 'a', spec: { type: 'baseline' } }, { name: 'b+low' }]);
+});
+
 test('a matrix gives every combination exactly once', async () => {
   const values = fc.uniqueArray(fc.integer({ min: 1, max: 99 }), { minLength: 1, maxLength: 4 });
   await fc.assert(
@@ -49,6 +54,7 @@ test('rules are a file beside the variants file, or a list in it', async () => {
 test.each([
   ['variants: {a: {efort: low}}', 'variant "a": unknown key "efort"'],
   ['variants: [a]', 'mapping of names'],
+  ['variants: [{name: a}, {name: a}]', 'two variants have this name'],
   ['variants: {}', 'at least one'],
   ['variants: {../a: {}}', 'a name must'],
   ['variants: {a: {matrix: {effort: []}}}', 'must not be empty'],
