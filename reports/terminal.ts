@@ -1,5 +1,6 @@
 import type { Analysis } from '../judge/analysis/types.ts';
 import type { ScoredRun } from '../judge/run.ts';
+import { alignColumns } from './columns.ts';
 import { oneLine, type Report, type Table } from './document.ts';
 import { perPrTable, unfinishedTable } from './sections/jobs.ts';
 import { headlineTable } from './sections/results.ts';
@@ -8,10 +9,10 @@ const MOST_UNFINISHED = 10;
 
 function renderTable({ columns, rows }: Table): string {
   const lines = [columns.map((column) => column.title), ...rows].map((cells) => cells.map(oneLine));
-  const widths = columns.map((_, index) => Math.max(...lines.map((cells) => cells[index]?.length ?? 0)));
-  const pad = (cell: string, index: number): string =>
-    cell[columns[index]?.numeric ? 'padStart' : 'padEnd'](widths[index] ?? 0);
-  return lines.map((cells) => cells.map(pad).join('  ').trimEnd()).join('\n');
+  return alignColumns(
+    lines,
+    columns.map((column) => !!column.numeric),
+  );
 }
 
 /** The report's first screen. */

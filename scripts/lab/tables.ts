@@ -1,4 +1,5 @@
 import { printable } from '../../common/text.ts';
+import { alignColumns } from '../../reports/columns.ts';
 
 export interface Table {
   columns: string[];
@@ -20,20 +21,11 @@ function tableCell(value: unknown): string {
 
 /** For reading: one line a row, with long text cut and numbers rounded. */
 export function formatTable({ columns, rows }: Table): string {
-  const padded = columns.map((column) => {
-    const cells = [column, ...rows.map((row) => row[column])].map(tableCell);
-    const width = cells.reduce((widest, cell) => Math.max(widest, cell.length), 0);
-    const numeric = rows.some((row) => typeof row[column] === 'number');
-    return cells
-      .toSpliced(1, 0, '-'.repeat(width))
-      .map((cell) => (numeric ? cell.padStart(width) : cell.padEnd(width)));
-  });
-  return Array.from({ length: rows.length + 2 }, (_, line) =>
-    padded
-      .map((cells) => cells[line])
-      .join('  ')
-      .trimEnd(),
-  ).join('\n');
+  const lines = [columns, ...rows.map((row) => columns.map((column) => row[column]))];
+  return alignColumns(
+    lines.map((cells) => cells.map(tableCell)),
+    columns.map((column) => rows.some((row) => typeof row[column] === 'number')),
+  );
 }
 
 /** Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers. */
