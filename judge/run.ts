@@ -8,6 +8,14 @@ export type Protocol = 'one-to-one' | 'file-coverage';
 
 export const JOB_STATUSES = ['completed', 'partial', 'failed', 'unavailable', 'pending'] as const;
 export type JobStatus = (typeof JOB_STATUSES)[number];
+export type JobCounts = Record<'planned' | JobStatus, number>;
+
+export function countJobs(jobs: { status: JobStatus }[]): JobCounts {
+  const counts = { planned: jobs.length, completed: 0, partial: 0, failed: 0, unavailable: 0, pending: 0 };
+  for (const { status } of jobs) counts[status]++;
+  return counts;
+}
+
 export type Stage = Dropped['dropped_by'];
 
 /** A run as one score saw it. Every number of a report, notebook or comparison follows from these rows. */

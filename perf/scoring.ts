@@ -3,8 +3,8 @@ import type { Judge } from '../judge/judge.ts';
 import { createModelJudge } from '../judge/model-judge.ts';
 import { scoreReviews } from '../judge/score.ts';
 import { createModel } from '../models/client.ts';
+import { workFolders } from '../pipeline/folders.ts';
 import { LATEST, selectReviews } from '../pipeline/scoring/reviews.ts';
-import { verdictFolder } from '../pipeline/scoring/score.ts';
 import { openRun } from '../pipeline/store/store.ts';
 import { startModelServer } from '../test/support/scripted-model/server.ts';
 import { built, inScratch, measure, printTable } from './measure.ts';
@@ -35,7 +35,7 @@ async function seed(home: string, prs: number, settings: Parameters<typeof creat
     { protocol: 'one-to-one', k: 1, kSweep: 1 },
     {
       judge,
-      cache: openVerdictCache(verdictFolder(home), judge.identity),
+      cache: openVerdictCache(workFolders(home).verdicts, judge.identity),
       concurrency: 1,
       signal: new AbortController().signal,
     },

@@ -6,8 +6,9 @@ export interface WorkFolders {
   cache: string;
   datasets: string;
   repositories: string;
-  state: string;
   runs: string;
+  /** Verdicts were paid for and may differ when asked again, so they are kept with the results. */
+  verdicts: string;
   /** The session logs of the jobs that a worker ran. */
   workerSessions: string;
   reports: string;
@@ -31,8 +32,8 @@ export function workFolders(workDir: string): WorkFolders {
     cache,
     datasets: join(cache, 'datasets'),
     repositories: join(cache, 'benchmark-repositories'),
-    state,
     runs: join(state, 'runs'),
+    verdicts: join(state, 'verdicts'),
     workerSessions: join(state, 'worker-sessions'),
     reports: resolve(workDir, 'reports', 'benchmarks'),
   };

@@ -2,6 +2,8 @@ import * as z from 'zod';
 import { digest } from '../common/identity.ts';
 import { NO_USAGE, usageSchema } from '../models/usage.ts';
 import { commentSchema, droppedSchema, fileOutcomeSchema } from '../reviewers/finding.ts';
+import { changedLines } from '../reviewers/task/hunks.ts';
+import type { ReviewTask } from '../reviewers/task/task.ts';
 
 /** One review of one pull request. It may travel through a queue, so it holds no key and no reference. */
 export const jobSchema = z.object({
@@ -58,6 +60,10 @@ export const jobOutcomeSchema = z.object({
   ),
 });
 export type JobOutcome = z.infer<typeof jobOutcomeSchema>;
+
+export function diffsOf({ files }: ReviewTask): JobOutcome['diffs'] {
+  return files.map((file) => ({ path: file.path, changed_lines: changedLines(file).length, hunks: file.hunks }));
+}
 
 /** The outcome of a job that failed before it had reviewed anything. */
 export function blankOutcome({ job_id, attempt }: Job): JobOutcome {

@@ -8,9 +8,8 @@ import type { ReviewEvent } from '../reviewers/events.ts';
 import type { Reviewer, ReviewResult, ReviewTask } from '../reviewers/reviewer.ts';
 import type { SessionEnd, SessionStart } from '../reviewers/session/records.ts';
 import { reviewInSession } from '../reviewers/session/run.ts';
-import { changedLines } from '../reviewers/task/hunks.ts';
 import { DISK_FULL } from './disk.ts';
-import { blankOutcome, type Job, type JobOutcome, jobKey } from './job.ts';
+import { blankOutcome, diffsOf, type Job, type JobOutcome, jobKey } from './job.ts';
 import { historyOf, type Step, stepsOf } from './job-history.ts';
 import { Unavailable } from './repositories/source.ts';
 import type { TaskSettings } from './tasks.ts';
@@ -53,11 +52,7 @@ export async function runJob(
       ...{ files, comments, dropped, warnings, usage, seconds, fatal, session_id },
       base: task.input.base ?? undefined,
       head: task.input.head ?? undefined,
-      diffs: task.files.map((file) => ({
-        path: file.path,
-        changed_lines: changedLines(file).length,
-        hunks: file.hunks,
-      })),
+      diffs: diffsOf(task),
     };
   } catch (error) {
     control.signal.throwIfAborted();

@@ -1,8 +1,9 @@
 import { digest } from '../common/identity.ts';
-import type { AttemptStatus, Rows } from './store/rows.ts';
+import type { JobCounts, JobStatus } from '../judge/run.ts';
+import type { Rows } from './store/rows.ts';
 import type { RunStore } from './store/store.ts';
 
-export type JobState = Rows['jobs'] & { attempts: number; status: AttemptStatus | 'pending'; reason: string | null };
+export type JobState = Rows['jobs'] & { attempts: number; status: JobStatus; reason: string | null };
 
 /** A run as it stands, without its references. */
 export interface RunState {
@@ -49,14 +50,6 @@ export function commentRows<Comment extends object>(
     job_id,
     attempt,
   }));
-}
-
-export type JobCounts = Record<'planned' | JobState['status'], number>;
-
-export function countJobs(jobs: Pick<JobState, 'status'>[]): JobCounts {
-  const counts = { planned: jobs.length, completed: 0, partial: 0, failed: 0, unavailable: 0, pending: 0 };
-  for (const { status } of jobs) counts[status]++;
-  return counts;
 }
 
 /** Such as "5 of 6 jobs completed, 1 unavailable". */

@@ -14,6 +14,7 @@ export function reportJson(run: ScoredRun, analysis: Analysis): object {
   return {
     run_id: run.run_id,
     score_id: analysis.score_id,
+    protocol: run.score.protocol,
     complete: analysis.complete,
     gaps: analysis.gaps,
     caveats: analysis.caveats,
@@ -25,7 +26,6 @@ export function reportJson(run: ScoredRun, analysis: Analysis): object {
     ...rounded({ repositories, causes, stages, breakdowns, curve, sensitivity, widths }),
     stability: rounded(analysis.stability.map(({ references: _, ...figures }) => figures)),
     dataset: run.dataset,
-    protocol: run.score.protocol,
     k: run.score.k,
     judge: run.score.judge,
     settings: Object.fromEntries(run.reviewers.map(({ reviewer, identity }) => [reviewer, identity])),

@@ -12,7 +12,7 @@ import { stability } from './sections/stability.ts';
 import { comments, misses, sensitivity } from './sections/why.ts';
 
 const CREDITS: Record<string, string> = {
-  aacr: 'AACR-Bench (github.com/alibaba/aacr-bench, arXiv 2601.19494, Apache-2.0), labelled by its annotators',
+  aacr: 'AACR-Bench (github.com/alibaba/aacr-bench, arXiv 2601.19494, Apache-2.0), or data in its format',
   sample: 'the sample that comes with reviewlab, written and labelled by a model',
 };
 

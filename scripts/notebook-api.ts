@@ -38,7 +38,7 @@ async function lastScored(): Promise<string> {
 
 /** By default, the run that `reviewlab notebook --run-id` named, else the one that was scored last. */
 export async function load(runId = process.env.REVIEWLAB_NOTEBOOK_RUN, scoreId?: string): Promise<Loaded> {
-  const run = await loadScoredRun(WORK_DIR, runId ?? (await lastScored()), scoreId);
+  const run = await loadScoredRun(WORK_DIR, runId ?? (await lastScored()), { scoreId });
   const analysis = analyse(run);
   const { title, gaps, summary, caveats, sections } = buildReport(run, analysis);
   const lines = [...gaps.map((gap) => `Incomplete: ${gap}`), summary, ...caveats];

@@ -9,6 +9,7 @@ import {
   addFormat,
   addJobOptions,
   addJudgeOptions,
+  addScoreOptions,
   addStageOptions,
   addWorkDir,
   choice,
@@ -58,7 +59,8 @@ bind(
   addFormat(add('import <files...>', 'add outside results: JSON Lines, OpenCodeReview files or a folder of them'))
     .requiredOption('--run-id <id>', 'a prepared run')
     .requiredOption('--name <name>', 'reviewer name for the results')
-    .option('--pr <url>', 'pull request of a file that names none'),
+    .option('--pr <url>', 'pull request of a file that names none')
+    .option('--repo-url <template>', "local repositories to read the code from (default: the run's)"),
   () => import('./lab/import.ts'),
 );
 bind(
@@ -70,9 +72,11 @@ bind(
 
 program.commandsGroup('Study the results:');
 bind(
-  addFormat(
-    add('compare <sides...>', 'test later sides against the first; each is RUN/REVIEWER or RUN@SCORE/REVIEWER'),
-  ).option('--score-id <id>', 'scoring to use (default: the latest)'),
+  addScoreOptions(
+    addFormat(
+      add('compare <sides...>', 'test later sides against the first; each is RUN/REVIEWER or RUN@SCORE/REVIEWER'),
+    ),
+  ).option('--run-id <id>', 'run of a side that is only REVIEWER'),
   () => import('./lab/compare.ts'),
 );
 bind(addFormat(add('runs', 'list the runs')), () => import('./lab/runs.ts'));
@@ -117,6 +121,16 @@ bind(
   () => import('./lab/agreement.ts'),
 );
 
+/** Moves the command's name to the front, so that its flags may also come before it. */
+function commandFirst(args: string[]): string[] {
+  const names = program.commands.map((command) => command.name());
+  const withValue = program.commands.flatMap(({ options }) => options.filter((option) => option.required));
+  const at = args.findIndex(
+    (arg, index) => !arg.startsWith('-') && !withValue.some(({ long }) => long === args[index - 1]),
+  );
+  return names.includes(args[at] as string) ? [args[at] as string, ...args.toSpliced(at, 1)] : args;
+}
+
 // A reader that stops early, such as `head`, must not end a run.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error) => {
@@ -127,7 +141,7 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 try {
-  await program.parseAsync();
+  await program.parseAsync(commandFirst(process.argv.slice(2)), { from: 'user' });
 } catch (error) {
   // Commander has printed its own message.
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.ok : EXIT.usage;

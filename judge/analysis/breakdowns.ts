@@ -12,7 +12,7 @@ const SIZES = [
   { value: 'over 500 lines', upTo: Infinity },
 ];
 
-/** A PR has no stored diff until a reviewer has run on it. */
+/** A PR has no stored diff until its commits have been at hand. */
 const UNKNOWN = 'unknown';
 
 /** The band of added and removed lines that each PR falls in. */

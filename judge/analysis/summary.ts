@@ -4,7 +4,7 @@ import { type Case, candidates, isNo, isOpen } from '../cases.ts';
 import { count, mean, sortedGroups, sum } from '../lists.ts';
 import { match } from '../matching.ts';
 import { countsOf, tally } from '../metrics.ts';
-import { JOB_STATUSES, type Score, type ScoredJob } from '../run.ts';
+import { countJobs, type Score, type ScoredJob } from '../run.ts';
 import { macro, micro } from '../statistics/intervals.ts';
 import type { CommentOutcome, Cost, JobRow, RepositoryRow, ReviewerSummary } from './types.ts';
 import { widthOf } from './widths.ts';
@@ -46,7 +46,6 @@ export function summarise(
   rows: { jobs: JobRow[]; comments: CommentOutcome[] },
 ): ReviewerSummary {
   const { jobs } = rows;
-  const statuses = JOB_STATUSES.map((status) => [status, count(jobs, (job) => job.status === status)]);
   const undecided = sum(jobs, (job) => job.undecided);
   const finals = cases.flatMap((one) => one.finals);
   const widths = finals.filter(isPlaced).map(widthOf);
@@ -60,7 +59,7 @@ export function summarise(
   return {
     reviewer,
     repetitions: new Set(jobs.map((job) => job.repetition)).size,
-    jobs: { planned: jobs.length, ...Object.fromEntries(statuses) },
+    jobs: countJobs(jobs),
     undecided,
     undecided_other: sum(cases, ({ pairs }) => count(pairs, (pair) => pair.verdict?.same_issue === null)) - undecided,
     matched_at_most: undecided > 0 ? sum(cases, notRuledOut) : sum(jobs, (job) => job.matched),

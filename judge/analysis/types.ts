@@ -1,5 +1,5 @@
 import type { Usage } from '../../models/usage.ts';
-import type { JobStatus, ScoredJob, Stage } from '../run.ts';
+import type { JobCounts, ScoredJob, Stage } from '../run.ts';
 
 /** Every number that a report shows. Rates are unrounded fractions, and null where the denominator is zero. */
 export interface Analysis {
@@ -60,7 +60,7 @@ export interface Uncertainty extends Clustering {
 export interface ReviewerSummary {
   reviewer: string;
   repetitions: number;
-  jobs: Record<'planned' | JobStatus, number>;
+  jobs: JobCounts;
   /** Undecided pairs that the headline rates depend on. */
   undecided: number;
   /** Undecided pairs with a dropped candidate, a known-incorrect reference or a wider k. */

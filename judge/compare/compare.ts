@@ -96,6 +96,7 @@ function pair(
     ratio(b.standing.cost[`${unit}_per_pr`], a.standing.cost[`${unit}_per_pr`]);
   const settled = [a, b].every(({ standing }) => standing.pending + standing.undecided === 0);
   const facts = {
+    protocol: first.run.score.protocol,
     first: a.standing,
     second: b.standing,
     prs,

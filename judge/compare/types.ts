@@ -1,6 +1,6 @@
 import type { Reference } from '../../dataset/dataset.ts';
 import type { Clustering, Cost, Metric, Tally } from '../analysis/types.ts';
-import type { ScoredRun } from '../run.ts';
+import type { Protocol, ScoredRun } from '../run.ts';
 import type { Difference } from '../statistics/paired.ts';
 
 export interface Contender {
@@ -25,6 +25,7 @@ export interface Standing extends Tally {
 
 /** Differences and ratios are of the second reviewer to the first. */
 export interface Comparison extends Record<Metric, Difference>, Clustering {
+  protocol: Protocol;
   first: Standing;
   second: Standing;
   /** Compared; left out because a job of theirs was unavailable; left out because only one side planned them. */

@@ -37,16 +37,18 @@ export function notesOf({ first, second, cluster_by }: Figures, family: number):
   ];
 }
 
-function finding({ first, second, f1, cluster_by }: Figures, family: number, clusters: number): string {
+function finding({ protocol, first, second, f1, cluster_by }: Figures, family: number, clusters: number): string {
+  const metric = protocol === 'one-to-one' ? 'F1' : 'file-coverage F1';
   const { difference, low, high, p_value, detectable } = f1;
   const between = `between ${first.name} and ${second.name}`;
-  if (difference === null || p_value === null) return `there is no F1 to compare ${between}, for want of references`;
+  if (difference === null || p_value === null)
+    return `there is no ${metric} to compare ${between}, for want of references`;
   if (isSignificant(f1)) {
     const [direction, ...ends] = difference > 0 ? ['higher', low, high] : ['lower', high, low];
     const interval = ends.map((end) => points(Math.abs(end as number))).join(' to ');
-    return `the F1 of ${second.name} is ${points(Math.abs(difference))} points ${direction} than that of ${first.name}, which is more than noise (95% interval ${interval}, p = ${pValue(p_value)})`;
+    return `the ${metric} of ${second.name} is ${points(Math.abs(difference))} points ${direction} than that of ${first.name}, which is more than noise (95% interval ${interval}, p = ${pValue(p_value)})`;
   }
-  const none = `there is no detectable difference in F1 ${between}`;
+  const none = `there is no detectable difference in ${metric} ${between}`;
   if (!canReject(clusters, family)) {
     return `${none}: ${clusterCount(clusters, cluster_by)} ${clusters === 1 ? 'is' : 'are'} too few for any p below ${ALPHA}, however large the difference`;
   }

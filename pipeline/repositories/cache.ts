@@ -33,6 +33,10 @@ export interface RepositoryOptions {
   signal: AbortSignal;
 }
 
+export function cacheOf(folder: string, repo: string): string {
+  return resolve(folder, repo.replace('/', '__'));
+}
+
 export function createRepositories(options: RepositoryOptions): Repositories {
   const lifetime = scope(options.signal);
   const { signal } = lifetime;
@@ -48,7 +52,7 @@ export function createRepositories(options: RepositoryOptions): Repositories {
     if (!REPO_NAME.test(repo) || !tips.every((commit) => COMMIT_ID.test(commit))) {
       throw new Unavailable('the pull request needs a repository named OWNER/NAME and two full commit ids');
     }
-    const cache = resolve(options.folder, repo.replace('/', '__'));
+    const cache = cacheOf(options.folder, repo);
     const url = repositoryUrl(options.urlTemplate, repo);
     const cached = await readView(cache, change, signal);
     if (cached?.whole) return cached;

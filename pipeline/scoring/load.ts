@@ -1,38 +1,19 @@
-import { UsageError } from '../../common/errors.ts';
-import type { Score, ScoredRun } from '../../judge/run.ts';
+import type { ScoredRun } from '../../judge/run.ts';
 import type { Waiting } from '../store/database.ts';
 import type { Rows } from '../store/rows.ts';
 import { openRun } from '../store/store.ts';
-import type { Select } from '../store/values.ts';
+import { chooseScore, type ScoreChoice, selectScores } from './choose.ts';
 import { LATEST, seenBy, selectReviews } from './reviews.ts';
 
-export const LATEST_SCORE = 'latest';
-
-/** Oldest first. */
-export function selectScores(select: Select): Promise<Score[]> {
-  return select<Score>('FROM scores ORDER BY rowid');
-}
-
-async function selectScore(select: Select, runId: string, scoreId: string): Promise<Score> {
-  const scores = await selectScores(select);
-  const score = scoreId === LATEST_SCORE ? scores.at(-1) : scores.find(({ score_id }) => score_id === scoreId);
-  if (score) return score;
-  throw new UsageError(
-    scores.length === 0
-      ? `The run "${runId}" has not been scored. Run: reviewlab score --run-id ${runId}`
-      : `The run "${runId}" has no score "${scoreId}". It has ${scores.map(({ score_id }) => score_id).join(', ')}.`,
-  );
-}
-
-/** A run exactly as that score saw it, whatever was added later. The latest score is the default. */
+/** A run exactly as that score saw it, whatever was added later. */
 export function loadScoredRun(
   workDir: string,
   runId: string,
-  scoreId: string = LATEST_SCORE,
+  choice: ScoreChoice,
   waiting?: Waiting,
 ): Promise<ScoredRun> {
   return openRun(workDir, runId, waiting).read(async (select) => {
-    const score = await selectScore(select, runId, scoreId);
+    const score = chooseScore(runId, await selectScores(select), choice);
     const seen = seenBy(score.score_id);
     const ofScore = <Row>(sql: string): Promise<Row[]> => select<Row>(sql, seen.parameters);
     const reviews = await selectReviews(select, seen);

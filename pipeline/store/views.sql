@@ -3,11 +3,12 @@ CREATE VIEW runs AS
 SELECT run_id, created_at, plan ->> '$.dataset.name' AS dataset, plan ->> '$.dataset.hash' AS dataset_hash, plan
 FROM stored.runs;
 
+-- The size leaves out files that no reviewer was given, such as lock files.
 CREATE VIEW prs AS
-SELECT p.*, d.changed_files, d.changed_lines
+SELECT p.*, d.reviewable_files, d.reviewable_lines
 FROM stored.prs p
 LEFT JOIN (
-  SELECT run_id, pr_url, count(*) AS changed_files, sum(changed_lines)::BIGINT AS changed_lines
+  SELECT run_id, pr_url, count(*) AS reviewable_files, sum(changed_lines)::BIGINT AS reviewable_lines
   FROM stored.diffs GROUP BY ALL
 ) d USING (run_id, pr_url);
 
@@ -52,7 +53,7 @@ CREATE VIEW scores AS
 SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY rowid DESC) = 1 AS latest FROM stored.scores;
 
 CREATE VIEW verdicts AS
-SELECT v.*, s.latest, j.reviewer, j.pr_url, j.repetition, c.dropped_by, r.positive,
+SELECT v.*, s.latest, c.job_id, j.reviewer, j.pr_url, j.repetition, c.dropped_by, r.positive,
   c.content AS comment, r.content AS reference
 FROM stored.verdicts v
 JOIN scores s USING (run_id, score_id)
@@ -69,9 +70,9 @@ JOIN stored.jobs j USING (run_id, job_id);
 
 -- Each job as a score saw it. `credited` counts comments that earned credit; one to one, it equals `matched`.
 CREATE VIEW job_scores AS
-SELECT run_id, score_id, scores.latest, job_id, j.reviewer, p.repo, pr_url, p.language, j.repetition,
+SELECT run_id, score_id, scores.latest, scores.protocol, job_id, j.reviewer, p.repo, pr_url, p.language, j.repetition,
   coalesce(a.status, 'pending') AS status, coalesce(m.matched, 0) AS matched, coalesce(m.credited, 0) AS credited,
-  coalesce(g.generated, 0) AS generated, coalesce(n.positives, 0) AS "references"
+  coalesce(g.generated, 0) AS generated, coalesce(n.positives, 0) AS "references", coalesce(u.undecided, 0) AS undecided
 FROM stored.scored_jobs
 JOIN scores USING (run_id, score_id)
 JOIN stored.jobs j USING (run_id, job_id)
@@ -84,6 +85,9 @@ LEFT JOIN (
 LEFT JOIN (
   SELECT run_id, job_id, attempt, count(*) AS generated FROM stored.comments WHERE dropped_by IS NULL GROUP BY ALL
 ) g USING (run_id, job_id, attempt)
+LEFT JOIN (
+  SELECT run_id, score_id, job_id, count(*) AS undecided FROM verdicts WHERE same_issue IS NULL GROUP BY ALL
+) u USING (run_id, score_id, job_id)
 LEFT JOIN (SELECT run_id, pr_url, count(*) AS positives FROM stored.refs WHERE positive GROUP BY ALL) n
   USING (run_id, pr_url);
 
@@ -91,12 +95,12 @@ LEFT JOIN (SELECT run_id, pr_url, count(*) AS positives FROM stored.refs WHERE p
 CREATE MACRO f1_of(m, c, g, n) AS CASE WHEN m > 0 THEN 2 * m * c / (m * g + c * n) WHEN g + n > 0 THEN 0 END;
 
 CREATE VIEW stored.tallies AS
-SELECT run_id, score_id, latest, reviewer, repo, count(*) AS planned,
-  count(*) FILTER (status = 'completed') AS completed, sum(matched)::BIGINT AS matched,
-  sum(generated)::BIGINT AS generated, sum("references")::BIGINT AS "references",
+SELECT run_id, score_id, latest, protocol, reviewer, repo, count(*) AS planned,
+  count(*) FILTER (status = 'completed') AS completed, sum(undecided)::BIGINT AS undecided,
+  sum(matched)::BIGINT AS matched, sum(generated)::BIGINT AS generated, sum("references")::BIGINT AS "references",
   sum(credited) / nullif(sum(generated), 0) AS precision, sum(matched) / nullif(sum("references"), 0) AS recall,
   f1_of(sum(matched), sum(credited), sum(generated), sum("references")) AS f1
-FROM main.job_scores GROUP BY run_id, score_id, latest, reviewer, ROLLUP (repo);
+FROM main.job_scores GROUP BY run_id, score_id, latest, protocol, reviewer, ROLLUP (repo);
 
 CREATE VIEW repository_metrics AS FROM stored.tallies WHERE repo IS NOT NULL;
 

@@ -93,7 +93,12 @@ export function jobView(pr: ExploredPr, job: ExploredJob, cases: Case[]): HTMLEl
     job.status !== 'completed' && element('p', 'alert', `This job is ${job.status}. ${job.reason ?? ''}`),
     ...cards.map(({ node }) => node),
     element('h3', '', 'The whole change'),
-    pr.diffs.length === 0 && element('p', 'none', 'No diff is stored, since no review fetched this pull request.'),
+    pr.diffs.length === 0 &&
+      element(
+        'p',
+        'none',
+        'No diff is stored. To fetch the code, add a reviewer to the run: --reviewer baseline needs no model.',
+      ),
     ...pr.diffs.map((diff) => disclosure(diff.path, () => wholeDiff(diff.hunks))),
   );
 }

@@ -6,7 +6,7 @@ import { frame, REVIEWER } from './results.ts';
 
 const DIMENSIONS: Record<BreakdownRow['dimension'], string> = {
   language: 'language',
-  diff_size: 'diff size',
+  diff_size: 'diff size, without filtered files',
   category: 'category',
   context: 'context level',
   origin: 'origin of the reference',

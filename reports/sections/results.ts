@@ -43,7 +43,7 @@ function headlineChart(analysis: Analysis): Chart {
 
 export function results(analysis: Analysis): Block[] {
   const [first, second] = analysis.reviewers.map((row) => `${analysis.run_id}/${row.reviewer}`);
-  const paired = ` Intervals that overlap can hide a real difference. For the paired test, run: reviewlab compare ${first} ${second}`;
+  const paired = ` Intervals that overlap can hide a real difference. For the paired test, run: reviewlab compare ${first} ${second} --score-id ${analysis.score_id}`;
   return [
     text('Micro rates pool all planned jobs, so the references of an unfinished job count as missed.'),
     headlineTable(analysis),

@@ -15,7 +15,7 @@ function describeScore({ score_id, judge, k }: Score): string {
 
 export async function run(lab: Lab<Pick<LabOptions, 'workDir' | 'runId'>>, a: string, b: string): Promise<number> {
   const load = (scoreId: string): Promise<ScoredRun> =>
-    loadScoredRun(lab.options.workDir, lab.options.runId, scoreId, lab);
+    loadScoredRun(lab.options.workDir, lab.options.runId, { scoreId }, lab);
   const result = agreementOf(await load(a), await load(b));
   const { first, second } = result;
   const notes = [...new Set([first, second].flatMap(scoreCaveats))];
@@ -30,7 +30,7 @@ export async function run(lab: Lab<Pick<LabOptions, 'workDir' | 'runId'>>, a: st
     tableOf(
       result.reviewers.map((row) => ({
         reviewer: row.reviewer,
-        'first F1': percent(row.first),
+        'first F1 on these jobs': percent(row.first),
         'second F1': percent(row.second),
       })),
     ),

@@ -6,21 +6,24 @@ import { compareReviewers } from '../../judge/compare/compare.ts';
 import type { Comparison, Contender } from '../../judge/compare/types.ts';
 import { clusterCount, points, pValue } from '../../judge/compare/verdict.ts';
 import type { ScoredRun } from '../../judge/run.ts';
+import type { ScoreChoice } from '../../pipeline/scoring/choose.ts';
 import { loadScoredRun } from '../../pipeline/scoring/load.ts';
 import type { Lab } from './context.ts';
 import { decimal, excerpt, percent, tableOf } from './figures.ts';
-import type { LabOptions } from './options.ts';
 
-type Options = Pick<LabOptions, 'workDir' | 'scoreId'>;
+type Options = ScoreChoice & { workDir: string; runId?: string };
+
+const SIDE = /^(?:([^@/]+)(?:@([^/]+))?\/)?(.+)$/;
 
 async function loadContenders(lab: Lab<Options>, sides: string[]): Promise<Contender[]> {
+  const { options } = lab;
   const runs = new Map<string, ScoredRun>();
   const contenders: Contender[] = [];
   for (const side of sides) {
-    const [, runId, scoreId = lab.options.scoreId, reviewer] = /^([^@/]+)(?:@([^/]+))?\/(.+)$/.exec(side) ?? [];
+    const [, runId = options.runId, scoreId = options.scoreId, reviewer] = SIDE.exec(side) ?? [];
     if (!runId || !reviewer) throw new UsageError(`"${side}" must look like RUN/REVIEWER or RUN@SCORE/REVIEWER.`);
     const key = `${runId}@${scoreId}`;
-    const run = runs.get(key) ?? (await loadScoredRun(lab.options.workDir, runId, scoreId, lab));
+    const run = runs.get(key) ?? (await loadScoredRun(options.workDir, runId, { ...options, scoreId }, lab));
     runs.set(key, run);
     contenders.push({ run, reviewer });
   }

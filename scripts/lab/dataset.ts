@@ -8,7 +8,7 @@ import { AACR_SOURCE, ensureDownloaded } from '../../dataset/download.ts';
 import { buildSample, SAMPLE_FOLDER } from '../../dataset/sample.ts';
 import { workFolders } from '../../pipeline/folders.ts';
 import { refuseChange, savedRepetitions } from '../../pipeline/plan.ts';
-import { createRepositories, type Repositories } from '../../pipeline/repositories/cache.ts';
+import { createRepositories, type Repositories, type RepositoryOptions } from '../../pipeline/repositories/cache.ts';
 import { DEFAULT_REPO_URL } from '../../pipeline/repositories/url.ts';
 import type { RunState } from '../../pipeline/state.ts';
 import type { Plan } from '../../pipeline/store/rows.ts';
@@ -36,13 +36,20 @@ export async function repoUrlOf(
   return options.repoUrl ?? DEFAULT_REPO_URL;
 }
 
-export async function openRepositories({ options, signal }: Lab, plan: Plan): Promise<Repositories> {
-  return createRepositories({
+/** Where a run's repositories are cached, and where they come from. */
+export async function repositoryPlaces(
+  { options, signal }: Lab<Pick<LabOptions, 'workDir' | 'repoUrl'>>,
+  plan: Plan,
+): Promise<Omit<RepositoryOptions, 'concurrency'>> {
+  return {
     folder: workFolders(options.workDir).repositories,
     urlTemplate: await repoUrlOf(plan.dataset.name, { ...options, repoUrl: options.repoUrl ?? plan.repo_url }),
-    concurrency: options.repositoryConcurrency,
     signal,
-  });
+  };
+}
+
+export async function openRepositories(lab: Lab, plan: Plan): Promise<Repositories> {
+  return createRepositories({ ...(await repositoryPlaces(lab, plan)), concurrency: lab.options.repositoryConcurrency });
 }
 
 /** A later stage needs none of the flags that `prepare` saved, but one that it is given must agree with them. */

@@ -1,10 +1,13 @@
 import { EXIT, UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
+import { countJobs } from '../../judge/run.ts';
 import { NAME, NAME_RULE } from '../../pipeline/folders.ts';
+import { addDiffs } from '../../pipeline/import/diffs.ts';
 import { readImport } from '../../pipeline/import/files.ts';
 import { saveImport } from '../../pipeline/import/save.ts';
-import { countJobs, describeCounts, readState } from '../../pipeline/state.ts';
+import { describeCounts, readState } from '../../pipeline/state.ts';
 import type { Lab, Stage } from './context.ts';
+import { repositoryPlaces } from './dataset.ts';
 import { onRun } from './launch.ts';
 
 interface ImportOptions {
@@ -12,14 +15,17 @@ interface ImportOptions {
   runId: string;
   name: string;
   pr?: string;
+  repoUrl?: string;
 }
 
-async function importInto({ options, store, log, print }: Stage<ImportOptions>, paths: string[]): Promise<number> {
+async function importInto(stage: Stage<ImportOptions>, paths: string[]): Promise<number> {
+  const { options, store, log, print } = stage;
   const { name } = options;
   if (!NAME.test(name)) throw new UsageError(`--name must ${NAME_RULE}`);
   const state = await readState(store);
   const { results, strangers } = await readImport(paths, state.prs, options.pr);
   await saveImport(store, state, name, results);
+  await addDiffs(store, state.run.plan, await repositoryPlaces(stage, state.run.plan));
   if (strangers.length > 0) {
     const examples = strangers.slice(0, 3).map((result) => result.pr_url ?? result.source);
     log(

@@ -4,7 +4,7 @@ import { lexicalJudge } from '../../judge/lexical.ts';
 import { createModelJudge } from '../../judge/model-judge.ts';
 import type { Protocol } from '../../judge/run.ts';
 import { createModel } from '../../models/client.ts';
-import { verdictFolder } from '../../pipeline/scoring/score.ts';
+import { workFolders } from '../../pipeline/folders.ts';
 import { requireRole } from '../config.ts';
 import type { Lab } from './context.ts';
 import type { LabOptions } from './options.ts';
@@ -17,6 +17,6 @@ export function askingFor({ options, config, signal }: Lab<JudgeOptions>, protoc
   const common = { concurrency: options.judgeConcurrency, signal };
   if (options.judge === 'lexical') return { ...common, judge: lexicalJudge };
   const judge = createModelJudge(createModel(requireRole(config, 'judge')), protocol);
-  const cache = openVerdictCache(verdictFolder(options.workDir), judge.identity);
+  const cache = openVerdictCache(workFolders(options.workDir).verdicts, judge.identity);
   return { ...common, judge, cache, progress: (total) => startProgress('Verdicts', total) };
 }

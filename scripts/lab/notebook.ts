@@ -62,7 +62,7 @@ function requirePrograms(): void {
 
 export async function run({ options, signal, log }: Lab<{ workDir: string; runId?: string }>): Promise<number> {
   const { workDir, runId } = options;
-  if (runId) await loadScoredRun(workDir, runId, undefined, { signal, log });
+  if (runId) await loadScoredRun(workDir, runId, {}, { signal, log });
   const folder = resolve(workDir, 'notebooks');
   await copyNotebooks(folder);
   log(`The notebooks are in ${folder}`);

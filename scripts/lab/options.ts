@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { ScoreChoice } from '../../pipeline/scoring/choose.ts';
 
-/** The flags of every stage. Those that `prepare` saves have no default here, so a later stage can tell a repeat. */
-export interface LabOptions {
+/** The flags of every stage. Those that a run or a score saves have no default here, so a later stage can check them. */
+export interface LabOptions extends ScoreChoice {
   workDir: string;
   runId: string;
   format: 'text' | 'json';
@@ -34,12 +35,8 @@ export interface LabOptions {
   budgetTokens?: number;
   budgetUsd?: number;
 
-  judge: 'model' | 'lexical';
-  k: number;
   kSweep?: number;
-  protocol: 'one-to-one' | 'file-coverage';
   judgeConcurrency: number;
-  scoreId?: string;
 }
 
 const DEFAULT_REVIEW_SECONDS = 1800;
@@ -88,12 +85,25 @@ export function addJobOptions(command: Command): Command {
     .option('--job-concurrency <n>', 'jobs run at once', integer(1), 4);
 }
 
+function judgeOption(): Option {
+  return choice('--judge <judge>', 'lexical is word overlap, no semantic score (default: model)', ['model', 'lexical']);
+}
+
 export function addJudgeOptions(command: Command): Command {
+  return command.addOption(judgeOption()).addOption(judgeConcurrency());
+}
+
+function judgeConcurrency(): Option {
+  return new Option('--judge-concurrency <n>', 'verdicts asked for at once').argParser(integer(1)).default(8);
+}
+
+/** How `score` scores. A command that reads a score takes the latest that was made so. */
+export function addScoreOptions(command: Command): Command {
   return command
-    .addOption(
-      choice('--judge <judge>', 'lexical is word overlap, no semantic score', ['model', 'lexical']).default('model'),
-    )
-    .option('--judge-concurrency <n>', 'verdicts asked for at once', integer(1), 8);
+    .addOption(judgeOption())
+    .option('--k <lines>', 'how far apart a comment and a reference may lie (default: 1)', integer(0))
+    .addOption(choice('--protocol <name>', 'how to match (default: one-to-one)', ['one-to-one', 'file-coverage']))
+    .option('--score-id <id>', 'score to read (default: the latest that fits), or a name for a new one');
 }
 
 /** Every stage accepts every stage's flags, so one command line serves them all. */
@@ -129,9 +139,7 @@ export function addStageOptions(command: Command): Command {
     .option('--budget-tokens <n>', 'stop once the run has used this many tokens on reviews', integer(1))
     .option('--budget-usd <amount>', 'stop once the run has spent this much on reviews', positive)
     .optionsGroup('Score and report:');
-  return addJudgeOptions(command)
-    .option('--k <lines>', 'how far apart a comment and a reference may lie', integer(0), 1)
-    .option('--k-sweep <lines>', 'also judge pairs this far apart, to show the sensitivity to k', integer(0))
-    .addOption(choice('--protocol <name>', 'how to match', ['one-to-one', 'file-coverage']).default('one-to-one'))
-    .option('--score-id <id>', 'scoring to report (default: the latest), or a name for a new one');
+  return addScoreOptions(command)
+    .addOption(judgeConcurrency())
+    .option('--k-sweep <lines>', 'also judge pairs this far apart, to show the sensitivity to k', integer(0));
 }

@@ -1,8 +1,10 @@
 import { EXIT, messageOf } from '../../common/errors.ts';
-import { countJobs, type JobCounts, readState } from '../../pipeline/state.ts';
+import { countJobs, type JobCounts } from '../../judge/run.ts';
+import { selectScores } from '../../pipeline/scoring/choose.ts';
+import { readState } from '../../pipeline/state.ts';
 import { listRuns, openRun, type RunStore } from '../../pipeline/store/store.ts';
 import type { Lab } from './context.ts';
-import { formatTable } from './tables.ts';
+import { tableOf } from './figures.ts';
 
 interface RunSummary {
   run_id: string;
@@ -16,7 +18,7 @@ interface RunSummary {
 
 async function summarise(store: RunStore): Promise<RunSummary> {
   const { run, prs, reviewers, jobs } = await readState(store);
-  const scores = await store.read((select) => select<{ score_id: string }>('SELECT score_id FROM scores'));
+  const scores = await store.read(selectScores);
   return {
     run_id: store.runId,
     created_at: run.created_at,
@@ -50,6 +52,6 @@ export async function run(lab: Lab<{ workDir: string }>): Promise<number> {
     completed: `${run.jobs.completed}/${run.jobs.planned}`,
     'latest score': run.scores.at(-1),
   }));
-  lab.print(rows[0] ? formatTable({ columns: Object.keys(rows[0]), rows }) : 'No runs.', runs);
+  lab.print(rows[0] ? tableOf(rows) : 'No runs.', runs);
   return runs.length === ids.length ? EXIT.ok : EXIT.partial;
 }

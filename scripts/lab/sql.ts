@@ -1,9 +1,16 @@
-import { ResultReturnType } from '@duckdb/node-api';
+import { type DuckDBConnection, type DuckDBResult, ResultReturnType } from '@duckdb/node-api';
 import { EXIT, messageOf, UsageError } from '../../common/errors.ts';
 import { openStudy } from '../../pipeline/store/study.ts';
 import { rowsOf } from '../../pipeline/store/values.ts';
 import type { Lab } from './context.ts';
 import { formatCsv, formatTable } from './tables.ts';
+
+/** Of several statements, DuckDB would give the result of one and drop the rest in silence. */
+async function runOne(connection: DuckDBConnection, sql: string): Promise<DuckDBResult> {
+  const { count } = await connection.extractStatements(sql);
+  if (count > 1) throw new UsageError(`Give one query, not ${count}.`);
+  return connection.run(sql);
+}
 
 export async function run(
   lab: Lab<{ workDir: string; runId?: string[]; format: string }>,
@@ -17,7 +24,7 @@ export async function run(
     // The study is a copy, but COPY and ATTACH could still reach the files.
     await connection.run('SET enable_external_access = false; SET lock_configuration = true');
     lab.signal.throwIfAborted();
-    const result = await connection.run(sql).catch((error) => {
+    const result = await runOne(connection, sql).catch((error) => {
       lab.signal.throwIfAborted();
       throw new UsageError(`${messageOf(error)}\nQueries only read, and reach no file. "SHOW TABLES" lists the views.`);
     });

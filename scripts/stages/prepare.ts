@@ -79,7 +79,8 @@ export async function draft(stage: Stage): Promise<Draft> {
 
 function hasUnsavedFlags(options: LabOptions): boolean {
   const settings = Object.values(settingFlags({ ...options, language: undefined }));
-  return [...settings, options.ruleFile, options.globalRuleFile, options.include, options.exclude].some(
+  const { ruleFile, globalRuleFile, include, exclude, judge, k, protocol } = options;
+  return [...settings, ruleFile, globalRuleFile, include, exclude, judge, k, protocol].some(
     (flag) => flag !== undefined,
   );
 }
@@ -90,7 +91,9 @@ export async function run(stage: Stage, prepared?: Draft): Promise<number> {
   const { run_id, plan } = state.run;
   await save();
   if (!prepared && hasUnsavedFlags(stage.options)) {
-    stage.log('Model settings, reviewer options and rules are not saved with a run: give them to review and score.');
+    stage.log(
+      'Models, rules, and reviewer and scoring options are not saved with a run: give them to review and score.',
+    );
   }
   const [counts] = await stage.store.read((select) =>
     select<{ positives: number }>(

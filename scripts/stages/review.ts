@@ -2,6 +2,7 @@ import { which } from 'zx';
 import { EXIT, messageOf, UsageError } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { plural } from '../../common/text.ts';
+import { countJobs } from '../../judge/run.ts';
 import { totalTokens } from '../../models/usage.ts';
 import { runFolders } from '../../pipeline/folders.ts';
 import type { Job } from '../../pipeline/job.ts';
@@ -9,7 +10,7 @@ import { interleave, newReviewers, savedRepetitions } from '../../pipeline/plan.
 import { localQueue } from '../../pipeline/queue/local.ts';
 import type { JobQueue } from '../../pipeline/queue/queue.ts';
 import { createRecorder } from '../../pipeline/record.ts';
-import { countJobs, describeCounts, type JobState, type RunState, readState } from '../../pipeline/state.ts';
+import { describeCounts, type JobState, type RunState, readState } from '../../pipeline/state.ts';
 import type { Rows } from '../../pipeline/store/rows.ts';
 import type { Stage } from '../lab/context.ts';
 import { openRepositories } from '../lab/dataset.ts';

@@ -83,16 +83,19 @@ test('a run with a failure, a retry, dropped candidates and repetitions', async 
   expect(markdown).not.toContain('\x1b');
 });
 
-test("the folder holds the latest score alone, and an older score's report goes beside it", async () => {
+test('a file-coverage report neither replaces a one-to-one report nor passes for one', async () => {
   const work = scratch();
   await plainRun(work);
-  const first = JSON.parse(read(work, 'plain', 'report.json')).score_id;
   await lab(work, 'score', '--run-id', 'plain', '--judge', 'lexical', '--protocol', 'file-coverage');
   expect((await lab(work, 'report', '--run-id', 'plain')).code).toBe(0);
-  expect((await lab(work, 'report', '--run-id', 'plain', '--score-id', first)).code).toBe(0);
-  expect(read(work, 'plain', 'report.md')).toMatch(/^# Run plain: file coverage/);
-  expect(existsSync(join(work, 'reports', 'benchmarks', 'plain', 'charts', 'sensitivity.svg'))).toBe(false);
-  expect(read(work, 'plain', first, 'report.md')).toMatch(/^# Run plain: one-to-one/);
+  expect(read(work, 'plain', 'score-2', 'report.md')).toMatch(/^# Run plain: file coverage/);
+  expect(read(work, 'plain', 'report.md')).toMatch(/^# Run plain: one-to-one/);
+
+  const stale = join(work, 'reports', 'benchmarks', 'plain', 'charts', 'stale.svg');
+  writeFileSync(stale, '');
+  const { json } = await lab(work, 'report', '--run-id', 'plain', '--protocol', 'one-to-one', '--format', 'json');
+  expect(json).toMatchObject({ score_id: 'score-1', protocol: 'one-to-one' });
+  expect(existsSync(stale)).toBe(false);
 });
 
 test('skipped pull requests are listed, and a reviewer with no comment has no precision', async () => {

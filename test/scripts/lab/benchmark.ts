@@ -1,8 +1,10 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { openStudy } from '../../../pipeline/store/study.ts';
 import { type RunOptions, scratch, start } from '../../support/cli.ts';
 import { call, type Script } from '../../support/model-server.ts';
 import { repository, writeFiles } from '../../support/repository.ts';
+import { prepareRun } from './set-up.ts';
 
 export const REFERENCE = 'The divisor can be zero, and the quotient is then infinite.';
 export const LATER = 'fixedAfterTheReview';
@@ -54,10 +56,14 @@ export function benchmark(prs = 2) {
     begin,
     /** The flags that only the first command on a run needs. */
     source: '--dataset-dir dataset --repo-url mirror/{owner}/{name}',
+    prepare: (runId = 'r') => prepareRun(home, runId, join(home, 'mirror/{owner}/{name}')),
     database: (runId: string) => join(home, '.state/runs', runId, 'run.duckdb'),
     run: (line: string, env?: RunOptions['env']) => begin(line, env).finished,
-    sql: async (query: string) =>
-      (await start('reviewlab', ['sql', query, '--format', 'json'], { home }).finished).json,
+    /** In this process, since starting the command costs more than the query. */
+    async sql(query: string) {
+      const study = await openStudy(home);
+      return study.select(query).finally(study.close);
+    },
   };
 }
 

@@ -30,7 +30,7 @@ test('compare works within and across runs, and refuses unlike scores until they
   );
   expect((await lab.run('compare r/weak next@score-1/twin')).code).toBe(2);
 
-  const several = await lab.run('compare r/weak r/strong next/twin --format json');
+  const several = await lab.run('compare weak strong next/twin --run-id r --format json');
   expect(several.json.comparisons).toMatchObject([{ f1: { p_value: 4 / 256 } }, { f1: { p_value: 1 } }]);
   for (const sides of ['r/weak', 'r/weak strong', 'r/weak r/nobody', 'r/weak nowhere/a', 'r/weak r@none/strong']) {
     expect(await lab.run(`compare ${sides}`)).toMatchObject({ code: 2, stdout: '' });

@@ -1,18 +1,19 @@
 import { execFile } from 'node:child_process';
-import { existsSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { LIMITS } from '../../../common/limits.ts';
 import { packagePath } from '../../../common/package.ts';
 import { openDatabase } from '../../../pipeline/store/database.ts';
-import { formatCsv } from '../../../scripts/lab/tables.ts';
+import { formatCsv, formatTable } from '../../../scripts/lab/tables.ts';
 import { reviewlab } from '../../support/cli.ts';
 import { benchmark, importLine, prUrl } from './benchmark.ts';
+import { importResults } from './set-up.ts';
 
 async function prepared(prs = 2) {
   const bench = benchmark(prs);
-  expect((await bench.run(`prepare --run-id r ${bench.source}`)).code).toBe(0);
+  await bench.prepare();
   return bench;
 }
 
@@ -38,6 +39,22 @@ test('a pull request missing from an import is failed until a later import bring
   ]);
 });
 
+test('an import stores the code that a local repository or the cache has', async () => {
+  const { run, write, sql, home, entries, saveDataset, source } = benchmark();
+  entries[1].target_commit = 'f'.repeat(40);
+  saveDataset();
+  write({ 'one.jsonl': importLine(1) });
+  await run(`prepare --run-id local ${source}`);
+  await run(`prepare --run-id cached ${source} --skip-unavailable`);
+  expect((await run('import --run-id local --name peer one.jsonl')).code).toBe(0);
+  rmSync(join(home, 'mirror'), { recursive: true });
+  await run('import --run-id cached --name peer one.jsonl');
+  expect(await sql('SELECT run_id, path, changed_lines FROM stored.diffs ORDER BY run_id')).toEqual([
+    { run_id: 'cached', path: 'part1.js', changed_lines: 3 },
+    { run_id: 'local', path: 'part1.js', changed_lines: 3 },
+  ]);
+});
+
 test('a faulty or oversized import adds nothing', async () => {
   const { run, write, sql, home } = await prepared();
   write({ 'bad.jsonl': `${importLine(1)}{"pr_url":`, 'huge.jsonl': '' });
@@ -54,13 +71,12 @@ test('a faulty or oversized import adds nothing', async () => {
 });
 
 test('the views give the numbers of the report, under both protocols', async () => {
-  const { run, write, sql, entries, saveDataset, source } = benchmark(3);
+  const { run, prepare, home, sql, entries, saveDataset } = benchmark(3);
   entries[0].comments.push({ ...entries[0].comments[0], from_line: 3, to_line: 3 });
   entries[2].githubPrUrl = 'https://github.com/acme/other/pull/3';
   saveDataset();
-  write({ 'peer.jsonl': importLine(1) + importLine(2, 3) });
-  await run(`prepare --run-id r ${source}`);
-  await run('import --run-id r --name peer peer.jsonl');
+  await prepare();
+  await importResults(home, 'r', 'peer', importLine(1) + importLine(2, 3));
   for (const [protocol, matched] of [
     ['one-to-one', 2],
     ['file-coverage', 3],
@@ -68,7 +84,15 @@ test('the views give the numbers of the report, under both protocols', async () 
     await run(`score --run-id r --judge lexical --protocol ${protocol}`);
     const { micro, macro } = (await run('report --run-id r --format json')).json.reviewers.peer;
     const [view] = await sql('FROM metrics WHERE latest');
-    expect(view).toMatchObject({ matched, generated: 4, references: 4, planned: 3, completed: 2 });
+    expect(view).toMatchObject({
+      protocol,
+      undecided: 0,
+      matched,
+      generated: 4,
+      references: 4,
+      planned: 3,
+      completed: 2,
+    });
     expect(micro).toMatchObject({ matched, generated: 4, references: 4 });
     for (const rate of ['precision', 'recall', 'f1']) {
       expect(view[rate]).toBeCloseTo(micro[rate], 3);
@@ -85,6 +109,7 @@ test('sql can change no result and write no file', async () => {
     `COPY refs TO '${database('r')}'`,
     `ATTACH '${database('r')}' AS x`,
     'SET enable_external_access = true',
+    'SELECT 1; SELECT 2',
   ]) {
     expect((await reviewlab(['sql', query], { home })).code).toBe(2);
   }
@@ -117,9 +142,17 @@ test.each([
   expect(formatCsv({ columns: ['a'], rows: [{ a: value }] })).toBe(`a\n${cell}\n`);
 });
 
+test('columns line up beside Chinese text', () => {
+  const rows = [
+    { name: '方案甲', f1: 1 },
+    { name: 'b', f1: 10 },
+  ];
+  expect(formatTable({ columns: ['name', 'f1'], rows })).toBe('name    f1\n------  --\n方案甲   1\nb       10');
+});
+
 test('runs names a damaged run and lists the others', async () => {
-  const { run, source, database } = await prepared();
-  await run(`prepare --run-id broken ${source}`);
+  const { run, prepare, database } = await prepared();
+  await prepare('broken');
   writeFileSync(database('broken'), 'junk');
   const listed = await run('runs --format json');
   expect(listed).toMatchObject({ code: 3, stderr: expect.stringMatching(/^[^\n]*broken[^\n]* is damaged[^\n]*\n$/) });
@@ -128,8 +161,8 @@ test('runs names a damaged run and lists the others', async () => {
 
 test('a write that does not fit gives one message, keeps earlier results, and works once there is room', async () => {
   const { run, write, sql, home } = await prepared();
-  write({ 'small.jsonl': importLine(1), 'large.jsonl': importLine(1, 3000) });
-  await run('import --run-id r --name small small.jsonl');
+  write({ 'large.jsonl': importLine(1, 3000) });
+  await importResults(home, 'r', 'small', importLine(1));
   const command = [
     process.execPath,
     packagePath('dist/reviewlab.js'),

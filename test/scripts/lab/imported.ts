@@ -1,6 +1,7 @@
 import { scratch, start } from '../../support/cli.ts';
 import { call, type Seen } from '../../support/model-server.ts';
 import { writeFiles } from '../../support/repository.ts';
+import { importResults, prepareRun } from './set-up.ts';
 
 const urlOf = (index: number) => `https://github.com/acme/r${index}/pull/1`;
 
@@ -40,18 +41,13 @@ export async function importedRun(prs: number) {
   /** A command line, split at spaces. The work folder is the current one. */
   const begin = (line: string, env?: Record<string, string>) => start('reviewlab', line.split(' '), { home, env });
   const run = (line: string, env?: Record<string, string>) => begin(line, env).finished;
-  async function must(line: string) {
-    const { code, stderr } = await run(line);
-    if (code !== 0 && code !== 3) throw new Error(stderr);
-  }
-  const prepare = (runId: string) => must(`prepare --run-id ${runId} --dataset-dir dataset --repo-count ${prs}`);
+  const prepare = (runId: string) => prepareRun(home, runId);
 
   /** A pull request for which `commentsOf` gives nothing is missing from the import. */
   function add(name: string, commentsOf: (pr: number) => object[] | undefined, runId = 'r') {
     const results = indices.map((pr) => ({ pr_url: urlOf(pr), comments: commentsOf(pr) }));
     const lines = results.filter(({ comments }) => comments).map((result) => JSON.stringify(result));
-    writeFiles(home, { 'results.jsonl': lines.join('\n') });
-    return must(`import --run-id ${runId} --name ${name} results.jsonl`);
+    return importResults(home, runId, name, lines.join('\n'));
   }
 
   await prepare('r');

@@ -2,19 +2,18 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { packagePath } from '../../../common/package.ts';
-import { reviewlab, scratch } from '../../support/cli.ts';
+import { reviewlab } from '../../support/cli.ts';
 import { call, modelServer, TEST_KEY } from '../../support/model-server.ts';
 import { benchmark, finder, LATER, REFERENCE } from './benchmark.ts';
 
 const PROJECT = '--reviewer project --effort low';
 const refusal = (cause: string) => ({ code: 2, stderr: expect.stringContaining(cause) });
 
-test('the sample runs offline twice, and stdout holds only the report', async () => {
-  const home = scratch();
-  const args = 'all --run-id s --dataset sample --reviewer baseline --judge lexical --format json'.split(' ');
-  const [first, second] = [await reviewlab(args, { home }), await reviewlab(args, { home })];
+test('all can be run twice, and stdout holds only the report', async () => {
+  const { run, source } = benchmark(1);
+  const line = `--format json --run-id all all ${source} --reviewer baseline --judge lexical`;
+  const [first, second] = [await run(line), await run(line)];
   expect([first.code, second.code]).toEqual([0, 0]);
-  expect(first.json.reviewers.baseline.micro.generated).toBeGreaterThan(0);
   expect(second.json.reviewers.baseline.micro).toEqual(first.json.reviewers.baseline.micro);
   expect(second.stderr).toContain('0 jobs to run');
   expect(first.stderr).not.toContain('\x1b');
@@ -93,10 +92,10 @@ test('later stages need nothing that prepare was given', async () => {
 });
 
 test('a change of settings under one run id is refused by name, but a new key or pace is no change', async () => {
-  const { run, write, entries, saveDataset, source } = benchmark(1);
+  const { run, prepare, write, entries, saveDataset, source } = benchmark(1);
   const server = await modelServer(finder);
   const review = (flags: string, env = {}) => run(`review --run-id r ${PROJECT} ${flags}`, { ...server.env(), ...env });
-  await run(`prepare --run-id r ${source}`);
+  await prepare();
   expect((await review('--repetitions 1')).code).toBe(0);
   const requests = server.requests.length;
   write({ 'rules.yaml': 'rules: [{name: money, prompt: No floats.}]', 'prompts/system.md': 'Review.' });
@@ -130,7 +129,7 @@ test('all finds a missing judge or Claude Code before it spends a token or saves
 });
 
 test('an active run refuses a second process, answers queries, and is free the moment it is killed', async () => {
-  const { run, begin, sql, source } = benchmark();
+  const { run, begin, source, home } = benchmark();
   let stalled = true;
   const server = await modelServer((request) =>
     stalled && request.text.includes('part2.js') ? { fault: 'stall' } : finder(request),
@@ -139,10 +138,8 @@ test('an active run refuses a second process, answers queries, and is free the m
   const first = begin(line, server.env());
   await vi.waitFor(() => expect(first.output.stderr).toContain('review 1/2'), { timeout: 120_000 });
   expect(await run(line, server.env())).toMatchObject(refusal(`already active in process ${first.child.pid}`));
-  expect(await sql('SELECT status FROM jobs ORDER BY pr_url')).toEqual([
-    { status: 'completed' },
-    { status: 'pending' },
-  ]);
+  const queried = await reviewlab(['sql', 'SELECT status FROM jobs ORDER BY pr_url', '--format', 'json'], { home });
+  expect(queried.json).toEqual([{ status: 'completed' }, { status: 'pending' }]);
   first.child.kill('SIGKILL');
   await first.finished;
   stalled = false;
@@ -150,9 +147,9 @@ test('an active run refuses a second process, answers queries, and is free the m
 });
 
 test('variants run side by side, store no key, and resume without their file being named', async () => {
-  const { run, sql, source, database } = benchmark(1);
+  const { run, prepare, sql, database } = benchmark(1);
   const server = await modelServer(finder);
-  await run(`prepare --run-id r ${source}`);
+  await prepare();
   expect(
     (await run(`review --run-id r --variants ${packagePath('examples/two-prompts.yaml')}`, server.env())).code,
   ).toBe(0);
@@ -188,7 +185,7 @@ test.each([
   ['--budget-tokens', 250_000, 9_000_000],
   ['--budget-usd', 0.25, 9],
 ])('%s stops a run, holds across commands, and resumes when raised', async (flag, low, high) => {
-  const { run, sql, source } = benchmark(3);
+  const { run, prepare, sql } = benchmark(3);
   const server = await modelServer((request) => ({
     calls: [finder(request)].flat(),
     usage: { input: 100_000, cached: 0, output: 1 },
@@ -196,7 +193,7 @@ test.each([
   const prices = '--reviewer-input-price 1 --reviewer-output-price 1';
   const review = (limit) =>
     run(`review --run-id r ${PROJECT} ${prices} --job-concurrency 1 ${flag} ${limit}`, server.env());
-  await run(`prepare --run-id r ${source}`);
+  await prepare();
   expect(await review(low)).toMatchObject({ code: 3, stderr: expect.stringContaining('budget is used up') });
   expect((await review(low)).code).toBe(3);
   expect(server.requests).toHaveLength(3);

@@ -20,6 +20,8 @@ test('imported results score as arithmetic says, and each distinct candidate pai
   ];
   await lab.add('mixed', mixed);
   await lab.add('half', (pr) => (pr === 0 ? hits(0, 1) : undefined));
+  await lab.run(`${SCORE} --dry-run`, server.env('judge'));
+  expect(server.requests).toEqual([]);
   expect((await lab.run(`${SCORE} --judge-concurrency 3`, server.env('judge'))).code).toBe(0);
   expect(server.requests).toHaveLength(6);
   expect(server.load.peak).toBeLessThanOrEqual(3);

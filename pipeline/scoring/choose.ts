@@ -1,0 +1,61 @@
+import { UsageError } from '../../common/errors.ts';
+import type { JudgeIdentity, Protocol, Score } from '../../judge/run.ts';
+import { NAME, NAME_RULE } from '../folders.ts';
+import type { RunStore } from '../store/store.ts';
+import type { Select } from '../store/values.ts';
+
+/** Which of a run's scores is meant: the latest that has all that is given. */
+export interface ScoreChoice {
+  scoreId?: string;
+  judge?: JudgeIdentity['type'];
+  protocol?: Protocol;
+  k?: number;
+}
+
+/** The id that was asked for by name. "latest" is the same as none. */
+export function namedScore({ scoreId }: ScoreChoice): string | undefined {
+  return scoreId === 'latest' ? undefined : scoreId;
+}
+
+/** Oldest first. */
+export function selectScores(select: Select): Promise<Score[]> {
+  return select<Score>('FROM scores ORDER BY rowid');
+}
+
+/** File coverage has no line test: it ignores a `k`, and a `k` alone never chooses it. */
+function fits(score: Score, { judge, k, protocol = k === undefined ? undefined : 'one-to-one' }: ScoreChoice): boolean {
+  return (
+    (judge ?? score.judge.type) === score.judge.type &&
+    (protocol ?? score.protocol) === score.protocol &&
+    (protocol === 'file-coverage' || (k ?? score.k) === score.k)
+  );
+}
+
+/** Throws a `UsageError` if the run has no such score, so that another never passes for it. */
+export function chooseScore(runId: string, scores: Score[], choice: ScoreChoice): Score {
+  const id = namedScore(choice);
+  const named = scores.filter(({ score_id }) => (id ?? score_id) === score_id);
+  const score = named.findLast((one) => fits(one, choice));
+  if (score) return score;
+  const flags = (['judge', 'protocol', 'k'] as const)
+    .flatMap((flag) => (choice[flag] === undefined ? [] : ` --${flag} ${choice[flag]}`))
+    .join('');
+  const command = `Run: reviewlab score --run-id ${runId}${flags}`;
+  if (scores.length === 0) throw new UsageError(`The run "${runId}" has not been scored. ${command}`);
+  const lack = `The run "${runId}" has no score${id === undefined ? '' : ` "${id}"`}`;
+  if (named.length > 0) throw new UsageError(`${lack} made with${flags}. ${command}`);
+  throw new UsageError(`${lack}. It has ${scores.map(({ score_id }) => score_id).join(', ')}.`);
+}
+
+/** The id to score under, and whether it is taken: the one asked for, or else score-1, score-2 and so on. */
+export async function newScoreId(store: RunStore, choice: ScoreChoice): Promise<{ score_id: string; taken: boolean }> {
+  const id = namedScore(choice);
+  const ids = new Set((store.exists() ? await store.read(selectScores) : []).map((score) => score.score_id));
+  if (id !== undefined) {
+    if (!NAME.test(id)) throw new UsageError(`The score id ${JSON.stringify(id)} must ${NAME_RULE}`);
+    return { score_id: id, taken: ids.has(id) };
+  }
+  let number = ids.size + 1;
+  while (ids.has(`score-${number}`)) number++;
+  return { score_id: `score-${number}`, taken: false };
+}
