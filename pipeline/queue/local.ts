@@ -4,6 +4,7 @@ import { scope } from '../../common/signals.ts';
 import type { Reviewer, ReviewTask } from '../../reviewers/reviewer.ts';
 import { type Job, type JobOutcome, wasTried } from '../job.ts';
 import type { Repositories } from '../repositories/cache.ts';
+import type { View } from '../repositories/view.ts';
 import { type Contestant, runJob } from '../run-job.ts';
 import { createTasks } from '../tasks.ts';
 import type { JobQueue } from './queue.ts';
@@ -36,19 +37,22 @@ export function localQueue({ repositories, concurrency, sessions, variantOf }: L
       return outcome;
     }
 
+    /**
+     * Resolves before the outcome is stored, so that the store holds up no review. It does not resolve to the outcome,
+     * because p-queue keeps what its tasks return until half of the queue has run.
+     */
+    async function review(job: Job, view: Promise<View>): Promise<{ storing?: Promise<void> }> {
+      if (stopped()) return {};
+      const { reviewer, request } = variantOf(job);
+      const outcome = await tasks.lend(job, request, view, (task) => slots.add(() => runInSlot(job, reviewer, task)));
+      return outcome && wasTried(outcome, budget?.exhausted) ? { storing: control.onOutcome(job, outcome) } : {};
+    }
+
     async function schedule(job: Job, index: number): Promise<void> {
       const view = repositories.open(job.pr, job.diff_base);
       await view.catch(() => {});
-      const outcome = await ahead.add(
-        async () => {
-          if (stopped()) return undefined;
-          const { reviewer, request } = variantOf(job);
-          return tasks.lend(job, request, view, (task) => slots.add(() => runInSlot(job, reviewer, task)));
-        },
-        { priority: -index },
-      );
-      // The slot is free by now, so waiting for the store holds up no review.
-      if (outcome && wasTried(outcome, budget?.exhausted)) await control.onOutcome(job, outcome);
+      const { storing } = await ahead.add(() => review(job, view), { priority: -index });
+      await storing;
     }
 
     await Promise.all(

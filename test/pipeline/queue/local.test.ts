@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import { setImmediate as tick } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { beforeEach, expect, test, vi } from 'vitest';
 import { FatalError, Interrupted, LimitError } from '../../../common/errors.ts';
 import { createBudget } from '../../../models/budget.ts';
@@ -193,4 +195,20 @@ test('a temporary folder that cannot be written stops the run, and fails no job'
   const { outcomes, error } = await running.finally(vi.unstubAllEnvs);
   expect([outcomes, error.message, reviewer.paidFor]).toEqual([[], expect.stringContaining(missing), []]);
   expect(error).toBeInstanceOf(FatalError);
+});
+
+test('a stored outcome is let go while other jobs wait, so memory does not grow with the study', async () => {
+  setFlagsFromString('--expose-gc');
+  const [stored, kept] = [[], []];
+  const onOutcome = async (_, outcome) => {
+    if (stored.push(new WeakRef(outcome)) !== 6) return;
+    runInNewContext('gc')();
+    kept.push(...stored.slice(0, 4).map((reference) => reference.deref()));
+  };
+  await run(
+    [...'abcdefghij'].map((id) => job(id)),
+    reviewerThat(),
+    { onOutcome },
+  );
+  expect(kept).toEqual(Array(4).fill(undefined));
 });
