@@ -122,5 +122,7 @@ function noticedBinary(cursor: Cursor): string | undefined {
 
 export function atFile(cursor: Cursor): boolean {
   const line = cursor.peek();
-  return line.startsWith('diff --git ') || atMarkers(cursor) || BINARY.test(line) || !!noticedBinary(cursor);
+  // Subversion also writes markers for a file or folder of which only properties have changed.
+  if (atMarkers(cursor)) return !cursor.peek(3).startsWith('Property changes on: ');
+  return line.startsWith('diff --git ') || BINARY.test(line) || !!noticedBinary(cursor);
 }

@@ -214,6 +214,7 @@ describe('a patch', () => {
     const patch = [
       `--- ${folder}/a.orig\n+++ ${folder}/a\n@@ -1 +1 @@\n-old\n+new`,
       `Index: n\n${rule}\n--- n\t(nonexistent)\n+++ n\t(working copy)\n@@ -0,0 +1 @@\n+n`,
+      `Index: .\n${rule}\n--- .\t(revision 1)\n+++ .\t(working copy)\n\nProperty changes on: .\n## -0,0 +1 ##\n+out`,
       `Index: b c.go\n${rule}\nCannot display: file marked as a binary type.`,
       'diff -r 1234 -r 5678 image\nBinary file image has changed\n',
     ];
