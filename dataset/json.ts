@@ -1,23 +1,31 @@
 import { UsageError } from '../common/errors.ts';
 import { LIMITS } from '../common/limits.ts';
+import { plural } from '../common/text.ts';
+
+const MOST_VALUES = 4_000_000;
 
 /** Reads the text itself, since parsing megabytes of brackets would take gigabytes. */
-function checkNesting(text: string, name: string): void {
-  let [depth, quoted] = [0, false];
+function checkSize(text: string, name: string): void {
+  let [depth, values, quoted] = [0, 0, false];
   for (let index = 0; index < text.length; index++) {
     const character = text[index];
     if (character === '"') quoted = !quoted;
     else if (quoted) index += Number(character === '\\');
     else if (character === ']' || character === '}') depth--;
-    else if ((character === '[' || character === '{') && ++depth > LIMITS.nesting) {
-      throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
+    else if (character === ',') values++;
+    else if (character === '[' || character === '{') {
+      values++;
+      if (++depth > LIMITS.nesting)
+        throw new UsageError(`${name} nests deeper than the limit of ${LIMITS.nesting} levels`);
     }
   }
+  if (values > MOST_VALUES)
+    throw new UsageError(`${name} holds more than the limit of ${plural(MOST_VALUES, 'value')}`);
 }
 
 /** Parses JSON from the user. The message of a failure starts with `name` and quotes none of the text. */
 export function parseJson(text: string, name: string): unknown {
-  checkNesting(text, name);
+  checkSize(text, name);
   try {
     return JSON.parse(text);
   } catch (error) {

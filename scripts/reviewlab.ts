@@ -100,11 +100,7 @@ bind(
 
 program.commandsGroup('Tune and check:');
 bind(
-  program
-    .command('prompts')
-    .description("work with the reviewer's prompts")
-    .command('export <dir>')
-    .description('copy them out to edit'),
+  add('prompts', "work with the reviewer's prompts").command('export <dir>').description('copy them out to edit'),
   () => import('./lab/prompts.ts'),
 );
 bind(

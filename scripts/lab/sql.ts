@@ -7,6 +7,7 @@ import { formatCsv, formatTable } from './tables.ts';
 
 /** Of several statements, DuckDB would give the result of one and drop the rest in silence. */
 async function runOne(connection: DuckDBConnection, sql: string): Promise<DuckDBResult> {
+  if (!sql.trim()) throw new UsageError('The query is empty.');
   const { count } = await connection.extractStatements(sql);
   if (count > 1) throw new UsageError(`Give one query, not ${count}.`);
   return connection.run(sql);

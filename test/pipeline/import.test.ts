@@ -79,6 +79,7 @@ test.each([
   [line({ comments: [{ path: 'a.go', line: 3, content: 'Leaks.' }] }), 'comments.0.start_line'],
   [line({ status: 'timeout' }), 'status'],
   [`{"comments":${'['.repeat(9999)}${']'.repeat(9999)}}`, 'nests deeper'],
+  [`{"comments":[${'{},'.repeat(2_000_000)}{}]}`, 'limit of 4,000,000 values'],
 ])('says where a fault is (%#)', (text, message) => {
   expect(() => parseResults(text, 'a.jsonl')).toThrow(message);
 });
