@@ -7,7 +7,7 @@ import { startModelServer } from '../test/support/scripted-model/server.ts';
 import { startValkey } from '../test/support/valkey.ts';
 import { built, inScratch, measure, printTable } from './measure.ts';
 
-const LATENCY_MS = 1000;
+const LATENCY_MS = 1400;
 const [PULL_REQUESTS, REPETITIONS] = [8, 25];
 const JOBS = PULL_REQUESTS * REPETITIONS;
 
