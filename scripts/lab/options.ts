@@ -41,7 +41,7 @@ export interface LabOptions extends ScoreChoice {
 
 const DEFAULT_REVIEW_SECONDS = 1800;
 
-export function integer(least: number): (text: string) => number {
+function integer(least: number): (text: string) => number {
   return (text) => {
     const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
     if (value >= least && Number.isSafeInteger(value)) return value;
