@@ -24,9 +24,10 @@ interface Options {
   exits?: number[];
 }
 
-const REPORT_MEMORY = `import { writeSync } from 'node:fs';
+// Linux's own count, because getrusage() starts from the size of the process that spawned this one.
+const REPORT_MEMORY = `import { readFileSync, writeSync } from 'node:fs';
 import { isMainThread } from 'node:worker_threads';
-if (isMainThread) process.on('exit', () => writeSync(3, String(process.resourceUsage().maxRSS)));`;
+if (isMainThread) process.on('exit', () => writeSync(3, /VmHWM:\\s*(\\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]));`;
 
 /** The command line that runs one of our built commands. */
 export function built(name: 'review' | 'reviewlab', ...args: string[]): string[] {
