@@ -21,6 +21,8 @@ interface Timing {
   slots: number;
   requests: number;
   seconds: number;
+  /** Model calls a second over the middle 80% of them, so without the start and the last few jobs. */
+  steady: number;
 }
 
 /**
@@ -28,10 +30,12 @@ interface Timing {
  * connected beforehand. A job sends one request at a time, so a slot cannot take less than its requests' latencies.
  */
 async function review({ slots, queue }: Setup): Promise<Timing> {
-  const server = await startModelServer(({ tools }) => ({
-    calls: [tools.includes('submit_groups') ? call('submit_groups', { groups: [] }) : call('task_done')],
-    delay: LATENCY_MS,
-  }));
+  const arrivals: number[] = [];
+  const server = await startModelServer(({ tools }) => {
+    arrivals.push(performance.now());
+    const answer = tools.includes('submit_groups') ? call('submit_groups', { groups: [] }) : call('task_done');
+    return { calls: [answer], delay: LATENCY_MS };
+  });
   const env = server.env();
   const shared = ['--job-concurrency', `${slots}`, ...(queue ? ['--queue', queue.url] : [])];
   const stage = (name: string): string[] =>
@@ -54,7 +58,9 @@ async function review({ slots, queue }: Setup): Promise<Timing> {
       }
       await measure(stage('prepare'), { home, env });
       const { seconds } = await measure(stage('review'), { home, env });
-      return { slots: slots * (queue?.workers ?? 1), requests: server.requests.length, seconds };
+      const middle = arrivals.slice(arrivals.length * 0.1, arrivals.length * 0.9 + 1);
+      const steady = ((middle.length - 1) * 1000) / (Math.max(...middle) - Math.min(...middle));
+      return { slots: slots * (queue?.workers ?? 1), requests: arrivals.length, seconds, steady };
     } finally {
       await Promise.all(fleet.map((worker) => worker.kill() && once(worker, 'close')));
       await server.close();
@@ -62,10 +68,10 @@ async function review({ slots, queue }: Setup): Promise<Timing> {
   });
 }
 
-function row(name: string, { slots, requests, seconds }: Timing): (string | number)[] {
+function row(name: string, { slots, requests, seconds, steady }: Timing): (string | number)[] {
   const bound = (requests * LATENCY_MS) / 1000 / slots;
   const times = [`${seconds.toFixed(1)} s`, `${bound.toFixed(1)} s`, `${(seconds / bound).toFixed(2)}×`];
-  return [name, slots, requests, ...times, (JOBS / seconds).toFixed(2)];
+  return [name, slots, requests, ...times, steady.toFixed(2)];
 }
 
 export async function throughput(): Promise<void> {
@@ -81,8 +87,9 @@ export async function throughput(): Promise<void> {
   });
   console.log(`${JOBS} jobs on the sample. The model takes ${LATENCY_MS} ms a call and finds nothing.\n`);
   printTable(
-    ['Queue', 'Jobs at once', 'Model calls', 'Wall', 'Bound', 'Wall over bound', 'Jobs a second'],
+    ['Queue', 'Jobs at once', 'Model calls', 'Wall', 'Bound', 'Wall over bound', 'Calls a second, once running'],
     [row('local', local), row('BullMQ, one worker', one), row('BullMQ, four workers', four)],
   );
-  console.log(`Four workers give ${(one.seconds / four.seconds).toFixed(2)}× the throughput of one.\n`);
+  const [whole, steady] = [one.seconds / four.seconds, four.steady / one.steady].map((ratio) => ratio.toFixed(2));
+  console.log(`Four workers against one: ${whole}× over the whole command, ${steady}× once running.\n`);
 }
