@@ -67,7 +67,10 @@ export function openVerdictCache(folder: string, judge: JudgeIdentity): VerdictC
       return found;
     },
     keep(key, { same, reason, refused }) {
-      if (same) append(`\n${JSON.stringify({ version: VERSION, key, same, reason, refused })}`);
+      if (!same) return;
+      // JSON allows these two characters in a string, but newer versions of readline end a line at them.
+      const line = JSON.stringify({ version: VERSION, key, same, reason, refused });
+      append(`\n${line.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029')}`);
     },
   };
 }
