@@ -5,6 +5,12 @@ import { decodeText, readLimited } from './files.ts';
 import { formatBytes, LIMITS, nestsTooDeep } from './limits.ts';
 import { plural } from './text.ts';
 
+/** What pasting from a page or a chat leaves behind. The parser's words for these mislead. */
+const PASTED: [RegExp, string][] = [
+  [/^\s*```/, 'remove the Markdown fence around it'],
+  [/^ *\u00a0|[:-]\u00a0/m, 'replace its no-break spaces with ordinary ones'],
+];
+
 /** Names each key that is wrong and never its value, which may be a secret. */
 export function describeIssues(error: z.ZodError): string {
   const problems = error.issues.flatMap((issue) =>
@@ -41,7 +47,7 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
   if (problem) {
     // The parser's own message can quote the file, and so a key. Its code cannot.
     const { line, col } = lineCounter.linePos(problem.pos[0]);
-    const cause = problem.code.toLowerCase().replaceAll('_', ' ');
+    const cause = PASTED.find(([sign]) => sign.test(text))?.[1] ?? problem.code.toLowerCase().replaceAll('_', ' ');
     throw new UsageError(`${name}, line ${line}, column ${col}: not valid JSON or YAML (${cause})`);
   }
   let data: unknown;

@@ -24,6 +24,8 @@ test.each([
   ['name: [SECRET]', /name: .*expected string/],
   ['name: "SECRET', /line 1.*not valid JSON or YAML/],
   ['name: a\nname: SECRET', /line 2.*duplicate key/],
+  ['```yaml\nname: SECRET\n```', /Markdown fence/],
+  ['list:\u00a0SECRET\nname: a', /no-break spaces/],
   ['name: *SECRET', /alias/],
   [`list: ${'['.repeat(100)}${']'.repeat(100)}`, /nests deeper/],
   [`list: ${'['.repeat(100_000)}`, /nests deeper/],
