@@ -19,6 +19,11 @@ export function cutToBytes(text: string, maxBytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxBytes)).read);
 }
 
+/** Replaces half a surrogate pair, which text cut inside an emoji can hold. Providers and DuckDB refuse one in JSON. */
+export function wellFormed(text: string): string {
+  return text.replace(/\p{Cs}/gu, '\ufffd');
+}
+
 /** Lines as git numbers them, without their line ends. */
 export function linesOf(text: string): string[] {
   const lines = text.split(/\r?\n/);

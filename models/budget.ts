@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { FatalError, LimitError } from '../common/errors.ts';
+import { thousands } from '../common/text.ts';
 import { type Model, ModelError } from './model.ts';
 import { unreportedUsage } from './turn.ts';
 import { addUsage, NO_USAGE, totalTokens, type Usage } from './usage.ts';
@@ -42,7 +43,7 @@ export function createBudget({ name, tokens = Infinity, usd = Infinity }: Budget
   /** The limit that these further requests would pass, in words. */
   function passed(requests: Usage[]): string | undefined {
     const more = requests.reduce(addUsage, NO_USAGE);
-    if (totalTokens(spent) + totalTokens(more) > tokens) return `${tokens.toLocaleString('en-US')} tokens`;
+    if (totalTokens(spent) + totalTokens(more) > tokens) return `${thousands(tokens)} tokens`;
     return dollars + (more.cost_usd ?? 0) > usd ? `$${usd}` : undefined;
   }
 

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FatalError } from '../common/errors.ts';
+import { wellFormed } from '../common/text.ts';
 import { type Adjustment, adjustmentFor, capOf } from './adjust.ts';
 import { exchange } from './exchange.ts';
 import { Fault } from './fault.ts';
 import { ModelError, type ModelRequest, type Reply } from './model.ts';
-import { type Body, type Protocol, wellFormed } from './protocols/protocol.ts';
+import type { Body, Protocol } from './protocols/protocol.ts';
 import type { Provider } from './provider.ts';
 import { type Health, waitAfter } from './retry.ts';
 import type { ModelSettings } from './settings.ts';

@@ -49,8 +49,3 @@ export function toolCall(id: string | undefined, name: string | undefined, json:
 export function replayable(call: ToolCall): string {
   return call.arguments.trim() && 'value' in readArguments(call.arguments) ? call.arguments : '{}';
 }
-
-/** Providers refuse half a surrogate pair, which cutting text inside an emoji leaves. */
-export function wellFormed(text: string): string {
-  return text.replace(/\p{Cs}/gu, '\ufffd');
-}

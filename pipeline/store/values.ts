@@ -9,6 +9,7 @@ import {
   type Json,
   JsonDuckDBValueConverter,
 } from '@duckdb/node-api';
+import { wellFormed } from '../../common/text.ts';
 
 /** Runs one query. Integers come back as numbers, timestamps as ISO text and JSON columns parsed. */
 export type Select = <Row>(sql: string, parameters?: DuckDBValue[] | Record<string, DuckDBValue>) => Promise<Row[]>;
@@ -45,17 +46,12 @@ export function selectOn(connection: DuckDBConnection): Select {
   return async <Row>(...query: Parameters<Select>) => (await rowsOf(await connection.run(...query))) as Row[];
 }
 
-/** DuckDB refuses JSON with half a surrogate pair, which a model's cut reply can hold. */
-function wellFormed(_: string, value: unknown): unknown {
-  return typeof value === 'string' ? Buffer.from(value).toString() : value;
-}
-
 function appendValue(appender: DuckDBAppender, value: unknown): void {
   if (value === null || value === undefined) appender.appendNull();
   else if (typeof value === 'string') appender.appendVarchar(value);
   else if (typeof value === 'number') appender.appendDouble(value);
   else if (typeof value === 'boolean') appender.appendBoolean(value);
-  else appender.appendVarchar(JSON.stringify(value, wellFormed));
+  else appender.appendVarchar(JSON.stringify(value, (_, part) => (typeof part === 'string' ? wellFormed(part) : part)));
 }
 
 /** Adds rows to tables in one transaction. Properties that are no column are ignored. */
