@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { policySchema } from '../change/policy.ts';
 import { packagePath } from '../common/package.ts';
+import { ownDatasetSchema } from '../dataset/own.ts';
 import { printedResultSchema } from '../delivery/printed.ts';
 import { PRESETS } from '../models/presets.ts';
 import { programAt } from '../models/programs/names.ts';
@@ -15,6 +16,7 @@ const SCHEMAS = {
   policy: policySchema,
   config: configSchema,
   result: printedResultSchema,
+  dataset: ownDatasetSchema,
   'agent-request': agentRequestSchema,
   'agent-reply': agentReplySchema,
 };
