@@ -32,6 +32,7 @@ const ruleSchema = z.strictObject({
   owner: text.optional().describe('person or team that answers for the rule'),
   agent: text.optional().describe("agent that applies the rule, as named in the user's configuration"),
   whitelist: list.optional().describe('calls that the rule does not flag'),
+  archived: z.boolean().nullish().describe('true: the rule is not applied; false: it is kept however seldom it fires'),
 });
 
 /** The schema of `.review.yaml` and of rule files. It holds no endpoint, key or command. */
@@ -67,7 +68,7 @@ export interface RuleLayer {
 export interface Layers {
   /** The user's layers, strongest first. */
   layers: RuleLayer[];
-  /** Their settings joined: the strongest one's value, and every layer's exclusions and rules. */
+  /** Their settings joined: the strongest one's value, and every layer's exclusions and rules in use. */
   policy: Policy;
   warnings: string[];
 }
@@ -98,7 +99,7 @@ export async function loadLayers(options: TaskOptions, file?: PolicyFile, isNew 
     policy: {
       ...Object.assign({}, ...policies.toReversed()),
       exclude: policies.flatMap((policy) => policy.exclude ?? []),
-      rules: policies.flatMap((policy) => policy.rules),
+      rules: policies.flatMap((policy) => policy.rules).filter(({ archived }) => !archived),
     },
   };
 }

@@ -1,12 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { packagePath } from '../common/package.ts';
 import { checklistName, matcher } from './file-names.ts';
+import type { FileOutcome } from './finding.ts';
 import { locate, pathFromRoot } from './git/repository.ts';
 import type { Policy } from './policy.ts';
 import { loadLayers, type RuleLayer } from './policy.ts';
 import { policyOnDisk } from './policy-file.ts';
 import { maskSecrets } from './secrets.ts';
-import type { Rule, TaskOptions } from './task.ts';
+import type { ReviewTask, Rule, TaskOptions } from './task.ts';
 
 export interface RuleVerdict {
   rule: Rule;
@@ -30,18 +31,20 @@ export function checklistFor(path: string): Rule {
 /** Weighs every rule for a path. The matching rules of the first layer that has one apply, beside the checklist. */
 export function ruleBook(layers: RuleLayer[]): (path: string) => RuleVerdict[] {
   const entries = layers.flatMap(({ name: layer, policy }) =>
-    policy.rules.map(({ files = ['**'], replace_builtin: replaces, ...fields }) => ({
+    policy.rules.map(({ files = ['**'], replace_builtin: replaces, archived, ...fields }) => ({
       rule: { ...fields, prompt: maskSecrets(fields.prompt.trim()), layer },
       globs: files.join(', '),
       matches: matcher(files),
       replaces,
+      archived,
     })),
   );
   return (path) => {
-    const matching = entries.filter((entry) => entry.matches(path));
+    const matching = entries.filter((entry) => !entry.archived && entry.matches(path));
     const winner = matching[0]?.rule.layer;
     const verdicts = entries.map((entry): RuleVerdict => {
       const { rule, globs } = entry;
+      if (entry.archived) return { rule, applies: false, reason: 'it is archived' };
       if (!matching.includes(entry)) return { rule, applies: false, reason: `the path does not match ${globs}` };
       if (rule.layer === winner) return { rule, applies: true, reason: `the path matches ${globs}` };
       return { rule, applies: false, reason: `the path matches ${globs}, but the ${winner} layer comes first` };
@@ -50,6 +53,19 @@ export function ruleBook(layers: RuleLayer[]): (path: string) => RuleVerdict[] {
     const reason = replacer ? `the rule ${replacer} replaces it` : 'it is the checklist for this kind of file';
     return [...verdicts, { rule: checklistFor(path), applies: !replacer, reason }];
   };
+}
+
+/** The user's rules that applied to a file that was reviewed. Undefined if there is none. */
+export function rulesApplied(
+  task: ReviewTask,
+  outcomes: FileOutcome[],
+): Pick<Rule, 'name' | 'owner' | 'severity'>[] | undefined {
+  const reviewed = new Set(outcomes.filter(({ status }) => status === 'reviewed').map(({ path }) => path));
+  const rules = task.files
+    .flatMap(({ path, rules }) => (reviewed.has(path) ? rules : []))
+    .filter(({ layer }) => layer !== 'built-in');
+  const byName = new Map(rules.map(({ name, owner, severity }) => [name, { name, owner, severity }]));
+  return byName.size > 0 ? [...byName.values()] : undefined;
 }
 
 /** The policy as the working tree has it now. */

@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import type { Comment, Severity } from '../change/finding.ts';
 import { type OpenedTask, openTask } from '../change/open.ts';
 import { isPolicyName } from '../change/policy.ts';
+import { rulesApplied } from '../change/rules.ts';
 import type { ReviewTask, TaskOptions, TaskRequest } from '../change/task.ts';
 import { UsageError } from '../common/errors.ts';
 import { userFolders } from '../common/files.ts';
@@ -158,6 +159,7 @@ export async function examine(
   return {
     ...result,
     ...(options.pullRequest && { pull_request: printedTarget(options.pullRequest.target) }),
+    rules: rulesApplied(task, result.files),
     summary: summaryOf(result, found.overview, rejected.size),
     ...(asks && signal.aborted ? { status: 'interrupted' } : {}),
   };
