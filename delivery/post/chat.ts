@@ -22,7 +22,7 @@ import { incompleteness, type PrintedComment, type PrintedResult, tiersOf } from
 import { BACKOFF, request, type Service } from './request.ts';
 import type { Links } from './target.ts';
 
-/** Both services refuse a request of more than 20,000 bytes. The rest is for the envelope. */
+/** Feishu and DingTalk refuse a request of more than 20,000 bytes. The rest is for the envelope. */
 const TEXT_BYTES = 18_000;
 const FINDINGS_LISTED = 10;
 
@@ -70,19 +70,31 @@ export function digestOf(result: PrintedResult, links: Links): string {
   }
 }
 
-/** A group chat's custom bot. */
+/** What is sent: a chat takes only the text. */
+export interface Notice {
+  result: PrintedResult;
+  text: string;
+  link?: string;
+}
+
+/** The receiver of an incoming webhook, such as a group chat's bot. */
 export interface Bot {
   name: string;
-  /** The request for `text`, signed for this moment if there is a secret. */
-  message(text: string, url: URL, secret?: string): { url: URL; payload: object };
-  /** The code that means "try again shortly". */
-  busy: number;
+  /** Its address is in `PREFIX_URL`, and its signing secret in `PREFIX_SECRET`. */
+  prefix: string;
+  /** The request, signed for this moment if there is a secret. */
+  message(notice: Notice, url: URL, secret?: string): { url: URL; payload: object; headers?: Record<string, string> };
+  /** Set if it refuses inside an HTTP 200, with a code other than zero. This one means "try again shortly". */
+  busy?: number;
+  /** Set if only this text means that it took the message. */
+  receipt?: string;
 }
 
 export const FEISHU: Bot = {
   name: 'Feishu',
+  prefix: 'FEISHU_WEBHOOK',
   busy: 11232,
-  message(text, url, secret) {
+  message({ text }, url, secret) {
     const timestamp = String(Math.floor(Date.now() / 1000));
     const signature = secret && { timestamp, sign: createHmac('sha256', `${timestamp}\n${secret}`).digest('base64') };
     return { url, payload: { ...signature, msg_type: 'text', content: { text } } };
@@ -91,8 +103,9 @@ export const FEISHU: Bot = {
 
 export const DINGTALK: Bot = {
   name: 'DingTalk',
+  prefix: 'DINGTALK_WEBHOOK',
   busy: -1,
-  message(text, webhook, secret) {
+  message({ text }, webhook, secret) {
     const [url, timestamp] = [new URL(webhook), String(Date.now())];
     if (secret) {
       url.searchParams.set('timestamp', timestamp);
@@ -102,29 +115,68 @@ export const DINGTALK: Bot = {
   },
 };
 
+/** Even without markup, Slack links a bare domain and draws `:name:` as an emoji. Only our own links start a line. */
+function forSlack(line: string): string {
+  const unlinked = /^https?:\/\//.test(line) ? line : line.replace(/\.(?=\p{L}{2})|:(?=[\w+-]+:)/gu, `$&${BREAK}`);
+  return unlinked.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+}
+
+export const SLACK: Bot = {
+  name: 'Slack',
+  prefix: 'SLACK_WEBHOOK',
+  receipt: 'ok',
+  message: ({ text }, url) => ({
+    url,
+    payload: {
+      text: text.split('\n').map(forSlack).join('\n'),
+      mrkdwn: false,
+      unfurl_links: false,
+      unfurl_media: false,
+    },
+  }),
+};
+
+/** It is signed as GitHub signs, since every language has a library that checks that. */
+export const WEBHOOK: Bot = {
+  name: 'The webhook',
+  prefix: 'REVIEW_WEBHOOK',
+  message({ result, text, link }, url, secret) {
+    const payload = { ...result, text, link };
+    if (!secret) return { url, payload };
+    const signature = createHmac('sha256', secret).update(JSON.stringify(payload)).digest('hex');
+    return { url, payload, headers: { 'x-hub-signature-256': `sha256=${signature}` } };
+  },
+};
+
 const webhookSchema = z.url({ protocol: /^https?$/, error: 'expected an https:// address' });
 
-/** Both services refuse inside an HTTP 200, so only a code of zero counts as delivered. */
-export async function sendDigest(
+export async function sendNotice(
   bot: Bot,
-  text: string,
+  notice: Notice,
   variables: NodeJS.ProcessEnv,
   io: Pick<Service, 'signal' | 'log'>,
 ): Promise<void> {
-  const prefix = `${bot.name.toUpperCase()}_WEBHOOK`;
+  const { name, prefix, busy, receipt } = bot;
   const [address, secret] = ['URL', 'SECRET'].map((part) => variables[`${prefix}_${part}`]?.trim());
-  if (!address)
-    throw new UsageError(`Set ${prefix}_URL to the bot's webhook address, and ${prefix}_SECRET to its signing secret.`);
+  if (!address) {
+    const signing = bot === SLACK ? '' : `, and ${prefix}_SECRET to its signing secret`;
+    throw new UsageError(`Set ${prefix}_URL to the webhook's address${signing}.`);
+  }
   const webhook = new URL(validate(webhookSchema, address, `${prefix}_URL`));
   const attempt = async (): Promise<void> => {
-    const { url, payload } = bot.message(text, webhook, secret);
-    const secrets = [address, secret, url.pathname.split('/').at(-1), ...url.searchParams.values()];
-    const { data } = await request({ ...io, name: bot.name, headers: {}, secrets }, 'POST', url.href, payload);
+    const { url, payload, headers = {} } = bot.message(notice, webhook, secret);
+    const secrets = [address, secret, url.password, ...url.pathname.split('/'), ...url.searchParams.values()];
+    const service = { ...io, name, headers, secrets, answersText: busy === undefined };
+    const { data } = await request(service, 'POST', url.href, payload);
+    const said = shorten(redact(JSON.stringify(data), ...secrets), 400);
+    if (receipt && String(data).trim() !== receipt) {
+      throw new Error(`${name} answered ${said}, not "${receipt}". Check ${prefix}_URL.`);
+    }
     const { code, errcode, StatusCode } = Object(data);
     const answer = code ?? errcode ?? StatusCode;
-    if (answer === 0) return;
+    if (busy === undefined || answer === 0) return;
     throw new Error(
-      `${bot.name} refused the message: ${shorten(redact(JSON.stringify(data), ...secrets), 400)}. Check ${prefix}_SECRET, ` +
+      `${name} refused the message: ${said}. Check ${prefix}_SECRET, ` +
         `this machine's clock, and the bot's allowed addresses and keywords (every message starts with "Code review").`,
       { cause: answer },
     );
@@ -133,6 +185,6 @@ export async function sendDigest(
     ...BACKOFF,
     minTimeout: 1000,
     signal: io.signal,
-    shouldRetry: ({ error }) => error.cause === bot.busy,
+    shouldRetry: ({ error }) => busy !== undefined && error.cause === busy,
   });
 }

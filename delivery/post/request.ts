@@ -24,6 +24,8 @@ export interface Service {
   headers: Record<string, string>;
   /** What no message may show. */
   secrets: (string | undefined)[];
+  /** Its answers need not be JSON, and `data` is their text. */
+  answersText?: boolean;
   signal: AbortSignal;
   log(message: string): void;
 }
@@ -94,7 +96,7 @@ async function attemptOnce(service: Service, method: string, url: string, payloa
   if (status >= 300)
     throw failure(`answered HTTP ${status}. Redirects are not followed: use the final address.`, status);
   try {
-    return { status, data: JSON.parse(text), headers };
+    return { status, data: service.answersText ? text : JSON.parse(text), headers };
   } catch {
     throw failure('answered with something other than JSON. Check the address.', status);
   }

@@ -1,6 +1,6 @@
 import { EXIT, UsageError } from '../../common/errors.ts';
-import { plural, printable } from '../../common/text.ts';
-import { type Bot, DINGTALK, digestOf, FEISHU, sendDigest } from '../../delivery/post/chat.ts';
+import { plural, printable, printableJson } from '../../common/text.ts';
+import { type Bot, DINGTALK, digestOf, FEISHU, SLACK, sendNotice, WEBHOOK } from '../../delivery/post/chat.ts';
 import type { Host } from '../../delivery/post/forge.ts';
 import { GITHUB } from '../../delivery/post/github.ts';
 import { GITLAB } from '../../delivery/post/gitlab.ts';
@@ -19,15 +19,23 @@ interface PostOptions extends TargetFlags {
 }
 
 const SERVICES = new Map<string, Host | Bot>(
-  Object.entries({ github: GITHUB, gitlab: GITLAB, feishu: FEISHU, dingtalk: DINGTALK }),
+  Object.entries({
+    github: GITHUB,
+    gitlab: GITLAB,
+    feishu: FEISHU,
+    dingtalk: DINGTALK,
+    slack: SLACK,
+    webhook: WEBHOOK,
+  }),
 );
 
 async function postDigest(bot: Bot, result: PrintedResult, options: PostOptions, signal: AbortSignal): Promise<void> {
   const links = await linksIn(process.env);
-  const text = digestOf(result, { ...links, page: options.link ?? links.page });
-  if (options.dryRun) return print(`${printable(text)}\n`);
-  await sendDigest(bot, text, process.env, { signal, log });
-  await print(`Posted the digest to ${bot.name}.\n`);
+  const link = options.link ?? links.page;
+  const text = digestOf(result, { ...links, page: link });
+  if (options.dryRun) return print(`${bot === WEBHOOK ? printableJson({ ...result, text, link }) : printable(text)}\n`);
+  await sendNotice(bot, { result, text, link }, process.env, { signal, log });
+  await print(bot === WEBHOOK ? 'Posted the result to the webhook.\n' : `Posted the digest to ${bot.name}.\n`);
 }
 
 async function postReview(host: Host, result: PrintedResult, options: PostOptions, signal: AbortSignal): Promise<void> {

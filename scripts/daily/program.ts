@@ -37,7 +37,12 @@ Credentials come from variables, never from a flag:
   github     GITHUB_TOKEN or GH_TOKEN
   gitlab     GITLAB_TOKEN
   feishu     FEISHU_WEBHOOK_URL, and FEISHU_WEBHOOK_SECRET to sign
-  dingtalk   DINGTALK_WEBHOOK_URL, and DINGTALK_WEBHOOK_SECRET to sign`;
+  dingtalk   DINGTALK_WEBHOOK_URL, and DINGTALK_WEBHOOK_SECRET to sign
+  slack      SLACK_WEBHOOK_URL
+  webhook    REVIEW_WEBHOOK_URL, and REVIEW_WEBHOOK_SECRET to sign
+
+A webhook gets the result's JSON, with "text" (the chat digest) and "link" added.
+X-Hub-Signature-256 is "sha256=" and the body's HMAC-SHA256 in hex, as from GitHub.`;
 
 /** A command's work, given its flags and then its arguments. It resolves to the exit code. */
 type Handler = (options: never, ...positionals: never[]) => Promise<number>;
@@ -156,7 +161,7 @@ function createProgram(finish: (code: number) => void): Command {
   runs(
     program
       .command('post <service>')
-      .description('post a saved result to github, gitlab, feishu or dingtalk')
+      .description('post a saved result to github, gitlab, feishu, dingtalk, slack or webhook')
       .requiredOption('--input <file>', 'a result from --format json, or - for stdin')
       .option('--dry-run', 'print what would be posted')
       .option('--inline-low', 'post low findings inline too (default: folded in the summary)')
