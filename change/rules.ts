@@ -55,17 +55,14 @@ export function ruleBook(layers: RuleLayer[]): (path: string) => RuleVerdict[] {
   };
 }
 
-/** The user's rules that applied to a file that was reviewed. Undefined if there is none. */
-export function rulesApplied(
-  task: ReviewTask,
-  outcomes: FileOutcome[],
-): Pick<Rule, 'name' | 'owner' | 'severity'>[] | undefined {
+/** The user's rules that applied to a file that was reviewed. */
+export function rulesApplied(task: ReviewTask, outcomes: FileOutcome[]): Pick<Rule, 'name' | 'owner' | 'severity'>[] {
   const reviewed = new Set(outcomes.filter(({ status }) => status === 'reviewed').map(({ path }) => path));
   const rules = task.files
     .flatMap(({ path, rules }) => (reviewed.has(path) ? rules : []))
     .filter(({ layer }) => layer !== 'built-in');
   const byName = new Map(rules.map(({ name, owner, severity }) => [name, { name, owner, severity }]));
-  return byName.size > 0 ? [...byName.values()] : undefined;
+  return [...byName.values()];
 }
 
 /** The policy as the working tree has it now. */

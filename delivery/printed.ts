@@ -25,7 +25,7 @@ export const printedResultSchema = z.object({
   /** The request that was reviewed, to which `review post` posts unless it is told another. */
   pull_request: z.object({ api_url: z.string(), project: z.string(), number: z.int() }).optional(),
   files,
-  /** The user's rules that applied to a reviewed file, and so could have had a finding. Absent if there is none. */
+  /** The user's rules that applied to a reviewed file, and so could have had a finding. Older releases left it out. */
   rules: z
     .array(z.object({ name: z.string(), owner: z.string().optional(), severity: z.enum(SEVERITIES).optional() }))
     .optional(),

@@ -23,7 +23,7 @@ function userSessions(): string {
 }
 
 /** Ids sort by time, and compare with this. */
-function stampOf(time: Date): string {
+export function stampOf(time: Date): string {
   return time.toISOString().replace(/[-:Z]/g, '').replace(/[T.]/g, '-');
 }
 
