@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import envPaths from 'env-paths';
 import { messageOf, UsageError } from './errors.ts';
@@ -32,13 +32,24 @@ export function decodeText(bytes: Uint8Array, name: string): string {
   }
 }
 
-/** Replaces a file in one step, so a kill or a full disk leaves the old content whole. */
-export async function writeAtomic(path: string, data: string | Uint8Array, { secret = false } = {}): Promise<void> {
+/**
+ * Replaces a file in one step, so a kill or a full disk leaves the old content whole. With `durable`, the new content
+ * outlasts a power cut.
+ */
+export async function writeAtomic(
+  path: string,
+  data: string | Uint8Array,
+  { secret = false, durable = false } = {},
+): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: secret ? 0o700 : undefined });
   const temporary = `${path}.${randomUUID()}.tmp`;
   try {
-    await writeFile(temporary, data, { mode: secret ? 0o600 : undefined });
+    await writeFile(temporary, data, { mode: secret ? 0o600 : undefined, flush: durable });
     await rename(temporary, path);
+    // Windows cannot flush a folder.
+    if (!durable || process.platform === 'win32') return;
+    const folder = await open(dirname(path));
+    await folder.sync().finally(() => folder.close());
   } finally {
     await rm(temporary, { force: true });
   }

@@ -91,3 +91,8 @@ export function redact(text: string, ...secrets: (string | undefined)[]): string
     .flatMap((secret) => [secret, encodeURIComponent(secret)])
     .reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
 }
+
+/** Takes the user, password and query out of every URL in a text. Any of them can be a token. */
+export function withoutCredentials(text: string): string {
+  return text.replace(/(?<=:\/\/)\S*@/g, '').replace(/(?<=:\/\/[^\s?]*)\?[^\s']*/g, '');
+}

@@ -8,6 +8,7 @@ export const LIMITS = {
   configTokens: 500_000,
   importBytes: 64 * MIB,
   replyBytes: 8 * MIB,
+  webhookBytes: 4 * MIB,
   nesting: 64,
 } as const;
 

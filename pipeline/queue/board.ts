@@ -4,6 +4,7 @@
 import type { Redis } from 'ioredis';
 import * as z from 'zod';
 import { LimitError } from '../../common/errors.ts';
+import { KEEP_SECONDS } from '../../common/queue-server.ts';
 import { unlessAborted } from '../../common/signals.ts';
 import type { Budget, BudgetLimits } from '../../models/budget.ts';
 import { createBudget } from '../../models/budget.ts';
@@ -14,7 +15,6 @@ import type { Job } from '../job.ts';
 import { jobKey } from '../job.ts';
 import type { JobStep } from '../run-job.ts';
 import { stepSchema } from '../run-job.ts';
-import { KEEP_SECONDS } from './server.ts';
 
 /** What the queue carries for a job. A worker trusts none of it. */
 export interface JobMessage {

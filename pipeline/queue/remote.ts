@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeIssues } from '../../common/data-file.ts';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
+import type { QueueServer } from '../../common/queue-server.ts';
+import { connect, KEEP_SECONDS } from '../../common/queue-server.ts';
 import { unlessAborted } from '../../common/signals.ts';
 import type { BudgetLimits } from '../../models/budget.ts';
 import { addUsage, NO_USAGE } from '../../models/usage.ts';
@@ -10,8 +12,6 @@ import { blankOutcome, jobOutcomeSchema } from '../job.ts';
 import { spentOn } from '../run-job.ts';
 import type { Board, JobMessage } from './board.ts';
 import { boardOf, isSpent, NOT_RUN, queueIdOf } from './board.ts';
-import type { QueueServer } from './server.ts';
-import { connect, KEEP_SECONDS } from './server.ts';
 
 interface RemoteOptions {
   url: string;

@@ -6,6 +6,7 @@ import { validate } from '../../common/data-file.ts';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { VERSION } from '../../common/package.ts';
+import { connect, QUEUE_NAME, WORKER_SETTINGS } from '../../common/queue-server.ts';
 import { type Scope, scope, unlessAborted } from '../../common/signals.ts';
 import type { Contestant } from '../contestant.ts';
 import { refuseScanFlags } from '../flags.ts';
@@ -21,7 +22,6 @@ import { repoUrlOf } from '../sources.ts';
 import { createTasks, type Tasks } from '../tasks.ts';
 import { type Board, boardOf, type Envelope, envelopeSchema, isSpent, NOT_RUN, sharedBudget } from './board.ts';
 import { offeredSpecs, variantFor } from './portable.ts';
-import { connect, QUEUE_NAME } from './server.ts';
 
 interface WorkerOptions {
   url: string;
@@ -35,11 +35,6 @@ interface WorkerOptions {
   log(message: string): void;
 }
 
-/** A killed worker's jobs go to the others after about this long. */
-const LOCK_MS = 15_000;
-const STALL_CHECK_MS = 2000;
-/** A job that has outlived this many workers may be what kills them, so it fails. */
-const MOST_STALLS = 5;
 const WATCH_MS = 500;
 const PAUSE_AFTER_REFUSAL_MS = 250;
 
@@ -135,11 +130,7 @@ async function serve(options: WorkerOptions): Promise<never> {
     connection: server.redis,
     name: id,
     concurrency,
-    lockDuration: LOCK_MS,
-    lockRenewTime: LOCK_MS / 3,
-    stalledInterval: STALL_CHECK_MS,
-    maxStalledCount: MOST_STALLS,
-    runRetryDelay: WATCH_MS,
+    ...WORKER_SETTINGS,
   });
   // Another worker now has these jobs, and goes on from the steps that we reported.
   worker.on('lockRenewalFailed', (keys) => {

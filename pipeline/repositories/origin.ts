@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { gitFetch } from '../../change/git/fetch.ts';
 import { createBare } from '../../change/git/repository.ts';
 import { barePlace, GitError, type GitOptions, gitLines } from '../../change/git/run.ts';
+import { withoutCredentials } from '../../common/http.ts';
 import { linesOf } from '../../common/text.ts';
 import { DISK_FULL } from '../folders.ts';
 
@@ -26,11 +27,6 @@ export function repositoryUrl(template: string, repo: string): string {
 export function localPath(url: string): string | undefined {
   if (url.startsWith('file://')) return fileURLToPath(url);
   return /^[^/]{2,}:/.test(url) ? undefined : resolve(url);
-}
-
-/** Takes the user, password and query out of every URL in a text. Any of them can be a token. */
-export function withoutCredentials(text: string): string {
-  return text.replace(/(?<=:\/\/)\S*@/g, '').replace(/(?<=:\/\/[^\s?]*)\?[^\s']*/g, '');
 }
 
 /** A commit cannot be had. The message gives the cause and holds no credentials. */

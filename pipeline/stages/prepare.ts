@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import { UsageError } from '../../common/errors.ts';
+import { withoutCredentials } from '../../common/http.ts';
 import type { Dataset, PullRequest } from '../../dataset/dataset.ts';
 import { type Selection, selectPrs } from '../../dataset/select.ts';
 import type { LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
-import { localPath, withoutCredentials } from '../repositories/origin.ts';
+import { localPath } from '../repositories/origin.ts';
 import { loadDataset, openRepositories } from '../sources.ts';
 import { type RunState, readState } from '../state.ts';
 import type { Rows, RunPlan } from '../store/rows.ts';

@@ -1,13 +1,26 @@
+// The Valkey or Redis server through which machines share work, with BullMQ.
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
-import { FatalError, messageOf, UsageError } from '../../common/errors.ts';
-import { unlessAborted } from '../../common/signals.ts';
-import { withoutCredentials } from '../repositories/origin.ts';
+import { FatalError, messageOf, UsageError } from './errors.ts';
+import { withoutCredentials } from './http.ts';
+import { unlessAborted } from './signals.ts';
 
 export const QUEUE_NAME = 'reviewlab';
 
 /** How long the server keeps what a run has left there, such as results that no one came back for. */
 export const KEEP_SECONDS = 30 * 24 * 3600;
+
+/** A killed worker's jobs go to the others after about this long. */
+export const LOCK_MS = 15_000;
+
+export const WORKER_SETTINGS = {
+  lockDuration: LOCK_MS,
+  lockRenewTime: LOCK_MS / 3,
+  stalledInterval: 2000,
+  // A job that has outlived this many workers may be what kills them, so it fails.
+  maxStalledCount: 5,
+  runRetryDelay: 500,
+};
 
 const CONNECT_MS = 10_000;
 const RECONNECT_MS = 500;
@@ -30,6 +43,7 @@ export async function connect(
   url: string,
   signal: AbortSignal,
   onNotice?: (message: string) => void,
+  queueName = QUEUE_NAME,
 ): Promise<QueueServer> {
   const redis = dial(url);
   const name = withoutCredentials(url);
@@ -58,7 +72,7 @@ export async function connect(
     if (lost) onNotice?.('The queue is back.');
     lost = false;
   });
-  const queue = new Queue(QUEUE_NAME, { connection: redis, streams: { events: { maxLen: 100 } } });
+  const queue = new Queue(queueName, { connection: redis, streams: { events: { maxLen: 100 } } });
   // Each fault also reaches the command that it concerns.
   queue.on('error', () => {});
   return {
