@@ -51,10 +51,11 @@ export interface Frame {
   reviewers: string[];
 }
 
-/** `detail` is the tooltip's text. `low` and `high` bound `value`. */
+/** `label` is printed at the marker, and `detail` is the tooltip's text. `low` and `high` bound `value`. */
 interface Point {
   reviewer: string;
   value: number | null;
+  label?: string;
   detail: string | undefined;
   low?: number | null;
   high?: number | null;
@@ -94,6 +95,13 @@ const tooltip = [
 const FOCUS = [{ name: 'focus', select: { type: 'point', fields: ['reviewer'] }, bind: 'legend' }];
 const focused = (value: number): object => ({ condition: { param: 'focus', value }, value: value / 8 });
 
+/** Right above each marker, so that labels lie in the order of their values. */
+const LABELS = {
+  transform: [{ filter: 'isValid(datum.label)' }],
+  mark: { type: 'text', baseline: 'bottom', dy: -7, aria: false },
+  encoding: { text: { field: 'label' }, opacity: focused(1) },
+};
+
 function markers(frame: Frame, points: Point[], size = 80): object {
   return {
     params: FOCUS,
@@ -108,18 +116,14 @@ function markers(frame: Frame, points: Point[], size = 80): object {
 }
 
 /** A row for each group, with a marker for each reviewer and its interval where there is one. */
-export function dotPlot(
-  frame: Frame,
-  axis: string | null,
-  points: (Point & { group: string; label?: string })[],
-): Chart {
+export function dotPlot(frame: Frame, axis: string | null, points: (Point & { group: string })[]): Chart {
   const reviewers = distinct(points.map((point) => point.reviewer));
   const groups = distinct(points.map((point) => point.group));
   const labelled = points.some((point) => point.label);
-  const step = labelled ? 22 * reviewers.length + 22 : Math.max(24, 5 * reviewers.length + 16);
+  const step = labelled ? 30 * reviewers.length + 22 : Math.max(24, 5 * reviewers.length + 16);
   const values = points
     .filter((point) => point.value !== null)
-    .map((point) => ({ ...point, slot: reviewers.indexOf(point.reviewer), end: point.high ?? point.value }));
+    .map((point) => ({ ...point, slot: reviewers.indexOf(point.reviewer) }));
   const interval = {
     mark: { type: 'rule', strokeWidth: 3, strokeCap: 'round' },
     encoding: {
@@ -128,10 +132,6 @@ export function dotPlot(
       color: byReviewer(frame, points, PALETTE),
       opacity: focused(0.45),
     },
-  };
-  const label = {
-    mark: { type: 'text', align: 'left', dx: 9 },
-    encoding: { x: { field: 'end' }, text: { field: 'label' }, opacity: focused(1) },
   };
   return chart(frame, values, {
     height: step * groups.length,
@@ -151,7 +151,7 @@ export function dotPlot(
         scale: { domain: [...reviewers.keys()], type: 'point', padding: 1 },
       },
     },
-    layer: [markers(frame, points, labelled ? 110 : 80), ...(labelled ? [interval, label] : [])],
+    layer: [markers(frame, points, labelled ? 110 : 80), ...(labelled ? [interval, LABELS] : [])],
   });
 }
 
@@ -191,11 +191,27 @@ interface Across {
   ticks?: number[];
 }
 
+type Plotted = Point & { x: number | null };
+
+/** Drops each label that would run into an earlier one, also at a phone's width. */
+function uncrowded(points: Plotted[]): Plotted[] {
+  const reach = (field: 'x' | 'value'): number => points.reduce((most, point) => Math.max(most, point[field] ?? 0), 0);
+  const [width, height] = [reach('x') / 7, reach('value') / 12];
+  const labelled: Plotted[] = [];
+  return points.map((point) => {
+    const isNear = (other: Plotted): boolean =>
+      Math.abs(Number(other.x) - Number(point.x)) <= width &&
+      Math.abs(Number(other.value) - Number(point.value)) <= height;
+    if (labelled.some(isNear)) return { ...point, label: undefined };
+    labelled.push(point);
+    return point;
+  });
+}
+
 /** A rate against another figure. Each reviewer's points are joined in the order given. */
-export function plot(frame: Frame, across: Across, axis: string, points: (Point & { x: number | null })[]): Chart {
-  const values = points
-    .filter((point) => point.x !== null && point.value !== null)
-    .map((point, order) => ({ ...point, order }));
+export function plot(frame: Frame, across: Across, axis: string, points: Plotted[]): Chart {
+  const known = points.filter((point) => point.x !== null && point.value !== null);
+  const values = uncrowded(known).map((point, order) => ({ ...point, order }));
   const color = byReviewer(frame, points, PALETTE);
   const { title, format, ticks } = across;
   const x = {
@@ -217,6 +233,7 @@ export function plot(frame: Frame, across: Across, axis: string, points: (Point 
       markers(frame, points, values.length > 12 * frame.reviewers.length ? 24 : 80),
       line,
       ...(points.some((point) => typeof point.low === 'number') ? [interval] : []),
+      ...(points.some((point) => point.label) ? [LABELS] : []),
     ],
   });
 }

@@ -22,9 +22,9 @@ interface Places {
 }
 
 /** Reads from the cache, or from a repository on this machine. Undefined where neither has the commits. */
-async function readLocal<T>(
+export async function readLocal<T>(
   pr: PullRequest,
-  { diff_base }: RunPlan,
+  { diff_base }: Pick<RunPlan, 'diff_base'>,
   places: Places,
   read: (task: ReviewTask) => Promise<T> | T,
 ): Promise<T | undefined> {

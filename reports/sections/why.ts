@@ -110,22 +110,27 @@ function curve(analysis: Analysis): Block[] {
     reviewer: row.reviewer,
     x: row.recall,
     value: row.precision,
+    label: String(row.threshold),
     detail: `cut at ${row.threshold}: precision ${percent(row.precision)}, recall ${percent(row.recall)}, F1 ${percent(row.f1)}`,
   }));
   const ranked = analysis.curve.toSorted((a, b) => (b.f1 ?? 0) - (a.f1 ?? 0));
   const best = analysis.reviewers.flatMap(({ reviewer }) => ranked.find((row) => row.reviewer === reviewer) ?? []);
+  const absent = analysis.reviewers.filter(({ reviewer }) => !best.some((row) => row.reviewer === reviewer));
+  const figures = { ...RATE_COLUMNS, ...COUNT_COLUMNS };
   return [
     heading('Precision and recall over confidence'),
     text(
-      'Each point is the result of one --min-confidence. The table gives the cut with the best F1 on these PRs, which flatters it: confirm it on others.',
+      'Each point is the result of the --min-confidence beside it. The table gives the cut with the best F1 on these PRs, which flatters it: confirm it on others.',
     ),
+    ...absent.map(({ reviewer }) => text(`${reviewer} has no curve, since it gave no comment with a confidence.`)),
     plot(
       frame(analysis, 'confidence', 'Precision against recall'),
       { title: 'Recall', format: '.1~%' },
       'Precision',
       values,
     ),
-    table(best, REVIEWER, { 'Best cut': (row) => String(row.threshold), ...RATE_COLUMNS, ...COUNT_COLUMNS }),
+    table(best, REVIEWER, { 'Best cut': (row) => String(row.threshold), ...figures }),
+    folded('Figures by cut', table(analysis.curve, REVIEWER, { Cut: (row) => String(row.threshold), ...figures })),
   ];
 }
 
