@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { SEVERITIES } from '../change/finding.ts';
 import { flagOf } from '../common/text.ts';
+import type { Budget } from '../models/budget.ts';
 import { type Config, type ConfigFlags, loadConfig } from '../reviewers/config/load.ts';
 import type { Forecast } from './spending.ts';
 import type { Audited, AuditForecast } from './stages/audit.ts';
@@ -102,6 +103,8 @@ export interface Lab<Options = LabOptions> extends Pick<BenchmarkControl, 'confi
   /** The options that were given and are no default, under the names of their flags, such as `--k`. */
   typed: Record<string, unknown>;
   config: Config;
+  /** Given by a caller that holds several stages or runs to one budget. It takes the place of the run's own. */
+  budget?: Budget;
   signal: AbortSignal;
   emit(event: BenchmarkEvent): void;
   /** Emits a notice. */

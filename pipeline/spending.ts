@@ -190,6 +190,7 @@ export function budgetLimits({
 
 /** A budget is for the whole run, so what earlier commands spent on it counts. */
 export async function runBudget(stage: Stage): Promise<Budget | undefined> {
+  if (stage.budget) return stage.budget;
   const limits = budgetLimits(stage);
   if (!limits) return undefined;
   const budget = createBudget(limits);

@@ -17,8 +17,11 @@ Models:
   in docs/configuration.md. --<role>-model takes PROVIDER/NAME where the role has no base URL. Its key and headers come from
   CODE_REVIEW_<ROLE>_API_KEY and _HEADERS or the config file, never from a flag.`;
 
+/** Only `reviewlab optimize` has a proposer. */
+const USUAL: Section[] = (Object.keys(SECTIONS) as Section[]).filter((section) => section !== 'proposer');
+
 /** Adds `--config` and the flags of these sections, apart from any that the command already has for another use. */
-export function addConfigOptions(command: Command, sections = Object.keys(SECTIONS) as Section[]): Command {
+export function addConfigOptions(command: Command, sections = USUAL): Command {
   const taken = new Set(command.options.map((option) => option.long));
   const add = (option: Option): unknown => command.addOption(option.helpGroup('Configuration:'));
   add(new Option('--config <file>', 'JSON or YAML settings, in place of your own config file'));

@@ -114,7 +114,7 @@ export async function runAudit(
   const repositories = await openRepositories(stage, plan);
   const result = await auditPools(pools, {
     ...{ model, journal, signal },
-    budget: createBudget(budgetLimits(stage) ?? { name: 'no budget' }),
+    budget: stage.budget ?? createBudget(budgetLimits(stage) ?? { name: 'no budget' }),
     seed: plan.selection.seed,
     concurrency: options.judgeConcurrency,
     open: async (pr) => (await openView(await repositories.open(pr, plan.diff_base))).task,

@@ -163,9 +163,9 @@ async function runJobs(stage: Stage, work: ReviewWork): Promise<void> {
 /** Runs the open jobs, storing each as it ends. */
 export async function runReviews(stage: Stage, work: ReviewWork): Promise<Reviewed> {
   const { store } = stage;
-  const added = new Set(work.added.map(({ reviewer }) => reviewer));
-  if (added.size > 0)
-    await store.append({ reviewers: work.added, jobs: work.open.filter((job) => added.has(job.reviewer)) });
+  const saved = new Set(work.state.jobs.map(({ job_id }) => job_id));
+  const fresh = work.open.filter(({ job_id }) => !saved.has(job_id));
+  if (fresh.length > 0) await store.append({ reviewers: work.added, jobs: fresh });
   if (work.open.length > 0) await runJobs(stage, work);
 
   const { jobs } = await readState(store);

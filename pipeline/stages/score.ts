@@ -136,7 +136,8 @@ export async function askingFor(lab: Lab<JudgeOptions>, protocol: MatchProtocol)
   }
   const [model, limits] = [createModel(requireRole(config, 'judge')), budgetLimits({ options })];
   await model.ready?.();
-  const judge = createModelJudge(limits ? withBudget(model, createBudget(limits)) : model, protocol);
+  const budget = lab.budget ?? (limits && createBudget(limits));
+  const judge = createModelJudge(budget ? withBudget(model, budget) : model, protocol);
   const cache = openVerdictCache(workFolders(options.workDir).verdicts, judge.identity);
   return { ...common, judge, cache, progress: (total) => trackProgress(lab, 'Verdicts', total) };
 }

@@ -4,6 +4,7 @@ import type { Identity } from '../../common/identity.ts';
 import type { PullRequest, Reference } from '../../dataset/dataset.ts';
 import type { Selection } from '../../dataset/select.ts';
 import type { Audit, AuditIssue } from '../../judge/audit/types.ts';
+import type { Comparison } from '../../judge/compare/compare.ts';
 import type { Cut, ScoredComment } from '../../judge/run.ts';
 import type { Usage } from '../../models/usage.ts';
 
@@ -68,6 +69,27 @@ export interface Rows {
   cuts: { score_id: string; cut: Cut };
   cut_jobs: { score_id: string; job_id: string; generated: number };
   stage_flags: { stage: string; flags: { values: Record<string, string>; ahead: string[] } };
+  optimizations: { original: string; test_run: string; settings: Identity };
+  proposals: {
+    round: number;
+    candidate: string;
+    parent: string;
+    batch: string[];
+    rationale: string;
+    edits: Record<string, string>;
+  };
+  trials: {
+    round: number;
+    outcome: 'original' | 'accepted' | 'no_better' | 'refused' | 'failed';
+    reason: string;
+    parent_batch_f1: number | null;
+    batch_f1: number | null;
+    validation_f1: number | null;
+    tokens: number;
+    cost_usd: number | null;
+  };
+  finalists: { candidate: string };
+  final_tests: { outcome: 'gain' | 'no_gain' | 'refused'; reason: string; comparison: Comparison };
   audits: Omit<Audit, 'issues' | 'stale_jobs'>;
   audited_jobs: { audit_id: string; job_id: string; attempt: number | null };
   issues: Omit<AuditIssue, 'comment_ids'> & { audit_id: string };

@@ -27,3 +27,22 @@ CREATE TABLE cut_jobs (score_id TEXT NOT NULL, job_id TEXT NOT NULL, generated I
 -- The flags that each stage has been given, with a hash of each value, since a value may hold a password.
 -- `flags` is { values, ahead }, where `ahead` lists those that were for a later stage.
 CREATE TABLE stage_flags (stage TEXT NOT NULL, flags JSON NOT NULL);
+
+-- What `reviewlab optimize` adds to the run that it searches in. `settings` are those that a rerun must repeat.
+CREATE TABLE optimizations (original TEXT NOT NULL, test_run TEXT NOT NULL, settings JSON NOT NULL);
+
+-- `batch` lists the pull requests that the proposer saw, and `edits` gives the new text of each prompt by its name.
+CREATE TABLE proposals (
+  round INTEGER NOT NULL, candidate TEXT NOT NULL, parent TEXT NOT NULL, batch JSON NOT NULL, rationale TEXT NOT NULL,
+  edits JSON NOT NULL
+);
+
+-- How a round ended. Round 0 measures the original. `tokens` and `cost_usd` are all that was spent until then.
+CREATE TABLE trials (
+  round INTEGER NOT NULL, outcome TEXT NOT NULL, reason TEXT NOT NULL, parent_batch_f1 DOUBLE, batch_f1 DOUBLE,
+  validation_f1 DOUBLE, tokens BIGINT NOT NULL, cost_usd DOUBLE
+);
+
+-- The one candidate that meets the held-out pull requests. It is stored before any of them is reviewed.
+CREATE TABLE finalists (candidate TEXT NOT NULL);
+CREATE TABLE final_tests (outcome TEXT NOT NULL, reason TEXT NOT NULL, comparison JSON NOT NULL);

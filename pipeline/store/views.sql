@@ -171,3 +171,17 @@ LEFT JOIN audited_comments USING (run_id, audit_id, job_id)
 LEFT JOIN (SELECT run_id, audit_id, count(*) AS defects FROM stored.issues WHERE label = 'defect' GROUP BY ALL) d
   USING (run_id, audit_id)
 GROUP BY run_id, audit_id, a.latest, a.current, j.reviewer;
+
+-- A row for each round of `reviewlab optimize`, and round 0 for the original. The test's columns are the finalist's.
+CREATE VIEW optimization AS
+SELECT run_id, round, coalesce(candidate, original) AS reviewer, parent, coalesce(t.outcome, 'unfinished') AS outcome,
+  t.reason, parent_batch_f1, batch_f1, validation_f1,
+  max(validation_f1) FILTER (t.outcome IN ('original', 'accepted')) OVER (PARTITION BY run_id ORDER BY round) AS best_f1,
+  tokens, cost_usd, CASE WHEN f.finalist THEN test_run END AS test_run, f.outcome AS test_outcome, f.reason AS test_reason,
+  (comparison ->> '$.f1.difference')::DOUBLE AS test_difference, (comparison ->> '$.f1.p_value')::DOUBLE AS test_p,
+  rationale, batch, edits
+FROM stored.proposals
+FULL JOIN stored.trials t USING (run_id, round)
+JOIN stored.optimizations USING (run_id)
+LEFT JOIN (SELECT *, true AS finalist FROM stored.finalists LEFT JOIN stored.final_tests USING (run_id)) f
+  USING (run_id, candidate);

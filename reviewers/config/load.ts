@@ -70,21 +70,22 @@ export async function loadConfig(flags: ConfigFlags, variables: NodeJS.ProcessEn
 }
 
 /** A role with its defaults. If it is not configured, a `UsageError` shows how to do that. */
-export function requireRole(config: Config, role: 'reviewer' | 'judge'): RoleSettings {
-  const missing = (['base_url', 'model'] as const).filter((key) => !config[role][key]);
-  const { base_url, provider = '', api_key, headers } = config[role];
+export function requireRole(config: Config, role: 'reviewer' | 'judge' | 'proposer'): RoleSettings {
+  const settings = config[role] ?? config.judge;
+  const missing = (['base_url', 'model'] as const).filter((key) => !settings[key]);
+  const { base_url, provider = '', api_key, headers } = settings;
   const variable = PRESETS[provider]?.keyVariable;
   if (variable && !api_key && !headers && base_url === PRESETS[provider]?.base_url) {
     throw new UsageError(`The ${role} has no key for ${provider}. Set ${variable}.`);
   }
-  if (missing.length === 0) return validate(roleSchema, config[role], role);
+  if (missing.length === 0) return validate(roleSchema, settings, role);
   const prefix = `CODE_REVIEW_${role.toUpperCase()}`;
   throw new UsageError(
     `The ${role} has no ${missing.join(' or ')}. Set ${prefix}_BASE_URL, ${prefix}_MODEL and ${prefix}_API_KEY, ` +
       `or "${role}" in ${config.file ?? join(userFolders().config, 'config.yaml')}` +
       (role === 'judge'
         ? ', or pass --judge-model PROVIDER/NAME. --judge lexical needs no model.'
-        : ', or pass --model PROVIDER/NAME.'),
+        : `, or pass --${role === 'proposer' ? 'proposer-' : ''}model PROVIDER/NAME.`),
   );
 }
 

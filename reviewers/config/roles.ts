@@ -93,6 +93,8 @@ export interface Roles {
   /** With what it inherits. Absent if none of its keys is set, and the reviewer then gives the second opinion too. */
   reflection?: Role;
   judge: Role;
+  /** With what it inherits. Absent if none of its keys is set, and the judge then proposes too. */
+  proposer?: Role;
   claude: ClaudeSettings;
 }
 
@@ -192,10 +194,15 @@ export function mergeRoles(sources: Layer[], variables: NodeJS.ProcessEnv, warn:
   const typed = sources.some((source) => source.reviewer?.base_url === reviewer.base_url);
   const lent = typed || reviewer.provider === 'openrouter' ? reviewer.base_url : undefined;
   const reflection = merge('reflection', withPresets(layersOf('reflection'), variables, lent), warn, reviewerAt);
+  const judgeLayers = withPresets(layersOf('judge'), variables);
+  const judge = { temperature: 0, ...merge('judge', judgeLayers, warn) };
+  const judgeAt = sources.map((_, index): Role => Object.assign({}, ...judgeLayers.slice(0, index + 1)));
+  const proposer = merge('proposer', withPresets(layersOf('proposer'), variables), warn, judgeAt);
   return {
     reviewer,
     reflection: Object.keys(reflection).length > 0 ? layRole(reflection, reviewer, variables) : undefined,
-    judge: { temperature: 0, ...merge('judge', withPresets(layersOf('judge'), variables), warn) },
+    judge,
+    proposer: Object.keys(proposer).length > 0 ? layRole(proposer, judge, variables) : undefined,
     claude: merge('claude', layersOf('claude'), warn),
   };
 }

@@ -19,6 +19,7 @@ export const SECTIONS = {
   reviewer: roleSchema,
   reflection: roleSchema,
   judge: roleSchema,
+  proposer: roleSchema,
   claude: claudeSettingsSchema,
 };
 export type Section = keyof typeof SECTIONS;
@@ -32,6 +33,7 @@ export const configSchema = z.strictObject({
   reviewer: role.describe('the model that plans and reviews'),
   reflection: role.describe('the model that gives a second opinion; unset keys come from reviewer'),
   judge: role.describe('the model that scores a benchmark; it inherits nothing'),
+  proposer: role.describe('the model that edits prompts in reviewlab optimize; unset keys come from judge'),
   claude: claudeSettingsSchema.nullish().describe('how to run Claude Code'),
   agents: z.record(z.string(), reviewerSpecSchema).nullish().describe('reviewers that a policy can name'),
   ...policySchema.partial().shape,
@@ -125,6 +127,6 @@ function typed({ plain }: Setting, text: string): unknown {
 export function strayVariables(variables: NodeJS.ProcessEnv): string[] {
   const known = new Set(SETTINGS.map(({ variable }) => variable));
   return Object.keys(variables).filter(
-    (name) => /^CODE_REVIEW_(REVIEWER|REFLECTION|JUDGE|CLAUDE)_/.test(name) && !known.has(name),
+    (name) => /^CODE_REVIEW_(REVIEWER|REFLECTION|JUDGE|PROPOSER|CLAUDE)_/.test(name) && !known.has(name),
   );
 }

@@ -9,6 +9,8 @@ import { fill, variablesOf } from '../../common/text.ts';
 const BUILT_IN = packagePath('reviewers', 'project', 'prompts');
 
 export interface Prompts {
+  /** The text of each prompt, by its name. */
+  templates: Record<string, string>;
   render(name: string, values?: Record<string, string | number>): string;
   hashes: Record<string, string>;
 }
@@ -30,9 +32,11 @@ export function loadPrompts(overrides?: string): Prompts {
     if (!template) throw new UsageError(`${where} is empty. Delete it to use the built-in prompt.`);
     templates.set(path, template);
   }
+  const named = [...templates].map(([file, text]) => [file.replace(/\.md$/, ''), text]);
   return {
+    templates: Object.fromEntries(named),
     render: (name, values) => fill(templates.get(`${name}.md`) as string, values).trim(),
-    hashes: Object.fromEntries([...templates].map(([file, text]) => [file.replace(/\.md$/, ''), digest(text, 12)])),
+    hashes: Object.fromEntries(named.map(([name, text]) => [name, digest(text, 12)])),
   };
 }
 
