@@ -33,7 +33,9 @@ export interface Report {
   /** Why the result is incomplete, if it is. They come before everything else. */
   gaps: string[];
   summary: string;
-  /** What a reader must know before any number. */
+  /** Who won: a sentence, the paired figures and how to read them. Empty for a single reviewer. It holds no chart. */
+  lead: Block[];
+  /** What a reader must know of every number. */
   caveats: string[];
   sections: ReportSection[];
 }

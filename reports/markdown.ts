@@ -37,6 +37,7 @@ export function renderMarkdown(report: Report): string {
     `# ${escapeMarkdown(report.title)}`,
     ...(report.gaps.length > 0 ? [`**This result is incomplete.**\n${list(report.gaps)}`] : []),
     escapeMarkdown(report.summary),
+    ...report.lead.map(render),
     list(report.caveats),
     ...report.sections.flatMap(({ title, blocks }) => [`## ${escapeMarkdown(title)}`, ...blocks.map(render)]),
   ];

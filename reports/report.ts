@@ -9,6 +9,7 @@ import { type Block, type Report, table, text } from './document.ts';
 import { audit } from './sections/audit.ts';
 import { completion, cost } from './sections/jobs.ts';
 import { breakdowns, REVIEWER, repositories, results, stability } from './sections/results.ts';
+import { lead, pairedTests } from './sections/verdict.ts';
 import { comments, misses, sensitivity } from './sections/why.ts';
 
 const CREDITS: Record<string, string> = {
@@ -56,6 +57,7 @@ export function buildReport(run: ScoredRun, analysis: Analysis): Report {
   const { protocol, k, judge, cut } = run.score;
   const sections = {
     Results: results(analysis),
+    'Paired tests': pairedTests(analysis.comparisons, [...analysis.gaps, ...analysis.caveats]),
     Audit: audit(run, analysis),
     Completion: completion(run, analysis),
     Cost: cost(run, analysis),
@@ -78,6 +80,7 @@ export function buildReport(run: ScoredRun, analysis: Analysis): Report {
       ...(protocol === 'one-to-one' ? [`k = ${k}`] : []),
       ...(cut ? [`cut with${cutFlags(cut)}`] : []),
     ].join(' · '),
+    lead: lead(analysis, analysis.audit !== null),
     caveats: [...analysis.caveats, ...run.score.warnings],
     sections: Object.entries(sections)
       .map(([title, blocks]) => ({ title, blocks }))

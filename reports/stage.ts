@@ -5,6 +5,7 @@ import { writeAtomic } from '../common/files.ts';
 import { printableJson } from '../common/text.ts';
 import { analyse } from '../judge/analysis/analyse.ts';
 import type { Analysis } from '../judge/analysis/types.ts';
+import type { AuditComparison, Comparison } from '../judge/compare/compare.ts';
 import type { ScoredRun } from '../judge/run.ts';
 import { reviewerNames, type Stage } from '../pipeline/lab.ts';
 import { readState } from '../pipeline/state.ts';
@@ -23,6 +24,11 @@ function rounded<T>(figures: T): T {
   );
 }
 
+function withoutLists({ gained: _gained, lost: _lost, audit, ...figures }: Comparison) {
+  const { gained: _, lost: __, ...defects } = audit ?? {};
+  return { ...figures, audit: audit && (defects as Omit<AuditComparison, 'gained' | 'lost'>) };
+}
+
 export type ReportJson = ReturnType<typeof reportJson>;
 
 /** What `report` prints under `--format json`, and saves as report.json. */
@@ -35,6 +41,8 @@ function reportJson(run: ScoredRun, analysis: Analysis) {
     complete: analysis.complete,
     gaps: analysis.gaps,
     caveats: analysis.caveats,
+    // Unrounded, as `compare` prints them: a p-value just under 0.05 must not read as 0.05.
+    comparisons: analysis.comparisons.map(withoutLists),
     reviewers: Object.fromEntries(analysis.reviewers.map(({ reviewer, ...figures }) => [reviewer, rounded(figures)])),
     audit: analysis.audit && { ...rounded(analysis.audit), judge: analysis.audit.judge },
     unfinished: analysis.jobs

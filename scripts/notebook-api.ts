@@ -15,7 +15,7 @@ import { buildReport } from '../reports/report.ts';
 export { dotPlot, plot, shares } from '../reports/charts.ts';
 export { percent } from '../reports/document.ts';
 export { show } from '../reports/jupyter.ts';
-export { comparisonBlocks } from '../reports/sections/audit.ts';
+export { comparisonBlocks } from '../reports/sections/verdict.ts';
 export { aq, text };
 
 /** A kernel starts in its notebook's folder, which is directly inside the work folder. */
@@ -25,7 +25,7 @@ export interface Loaded {
   run: ScoredRun;
   analysis: Analysis;
   reviewers: string[];
-  /** The report's first lines: whether it is complete, and its caveats. */
+  /** The report's first lines: whether it is complete, who won, and its caveats. */
   notices: Block[];
   /** The report's section of that title. Empty where the run has no data for it. */
   section(title: string): Block[];
@@ -41,13 +41,13 @@ async function lastScored(): Promise<string> {
 export async function load(runId = process.env.REVIEWLAB_NOTEBOOK_RUN, scoreId?: string): Promise<Loaded> {
   const run = await loadScoredRun(WORK_DIR, runId ?? (await lastScored()), { scoreId });
   const analysis = analyse(run);
-  const { title, gaps, summary, caveats, sections } = buildReport(run, analysis);
-  const lines = [...gaps.map((gap) => `Incomplete: ${gap}`), summary, ...caveats];
+  const { title, gaps, summary, lead, caveats, sections } = buildReport(run, analysis);
+  const lines = [...gaps.map((gap) => `Incomplete: ${gap}`), summary];
   return {
     run,
     analysis,
     reviewers: run.reviewers.map(({ reviewer }) => reviewer),
-    notices: [heading(title), ...lines.map(text)],
+    notices: [heading(title), ...lines.map(text), ...lead, ...caveats.map(text)],
     section: (name) => sections.find((section) => section.title === name)?.blocks ?? [],
   };
 }

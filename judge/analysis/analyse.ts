@@ -1,6 +1,7 @@
 import { groupBy } from '../../common/collections.ts';
 import { auditGaps, summariseAudit } from '../audit/figures.ts';
 import { casesOf } from '../cases.ts';
+import { compareRun } from '../compare/compare.ts';
 import type { ScoredRun } from '../run.ts';
 import { breakdownRows, diffSizes, widthRows } from './breakdowns.ts';
 import { caveatsOf, gapsOf } from './notes.ts';
@@ -31,6 +32,7 @@ export function analyse(run: ScoredRun): Analysis {
     complete: gaps.length === 0,
     gaps,
     caveats: caveatsOf(run, reviewers),
+    ...compareRun(run),
     reviewers,
     audit,
     repositories: parts.flatMap(({ reviewer, jobs }) => repositoryRows(reviewer, jobs)),

@@ -1,9 +1,10 @@
 import type { Usage } from '../../models/usage.ts';
 import type { AuditSummary } from '../audit/types.ts';
+import type { RunComparisons } from '../compare/compare.ts';
 import type { DropStage, JobCounts, ScoredJob } from '../run.ts';
 
 /** Every number that a report shows. Rates are unrounded fractions, and null where the denominator is zero. */
-export interface Analysis {
+export interface Analysis extends RunComparisons {
   run_id: string;
   score_id: string;
   complete: boolean;

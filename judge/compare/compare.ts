@@ -13,7 +13,7 @@ import type { MatchProtocol, ScoredRun } from '../run.ts';
 import { clustersOf } from '../statistics/intervals.ts';
 import { conclude, type Difference, type Paired, pairedTest } from '../statistics/paired.ts';
 import { type AuditedSide, type AuditPair, pairAudits } from './audit.ts';
-import { notesOf, sentenceOf } from './verdict.ts';
+import { conclusionOf, notesOf, type Verdict } from './verdict.ts';
 
 export interface Contender {
   run: ScoredRun;
@@ -70,7 +70,8 @@ export interface Comparison extends Record<Metric, Difference>, Clustering {
   /** False while a job is pending or has a newer result than its score or audit saw, a stage failed, or anything is undecided. */
   complete: boolean;
   notes: string[];
-  /** The verdict on F1. */
+  /** The verdict on F1, as a key and in words. */
+  verdict: Verdict;
   sentence: string;
 }
 
@@ -122,11 +123,14 @@ function sharedPrs(first: Side, second: Side): { shared: Set<string>; prs: Compa
   const shared = new Set([...a].filter((url) => b.has(url)));
   const both = shared.size;
   for (const { job } of [...first.cases, ...second.cases]) if (job.status === 'unavailable') shared.delete(job.pr_url);
-  if (shared.size === 0) throw new UsageError(`${first.name} and ${second.name} share no PR that was available.`);
   return {
     shared,
     prs: { compared: shared.size, unavailable: both - shared.size, unshared: a.size + b.size - 2 * both },
   };
+}
+
+function nothingShared(first: Side, second: Side): string {
+  return `${first.name} and ${second.name} share no PR that was available.`;
 }
 
 function resultOn(
@@ -160,12 +164,13 @@ function pair(
   first: Side,
   second: Side,
 ): {
-  facts: Omit<Comparison, 'precision' | 'recall' | 'f1' | 'audit' | 'notes' | 'sentence'>;
+  facts: Omit<Comparison, 'precision' | 'recall' | 'f1' | 'audit' | 'notes' | 'verdict' | 'sentence'>;
   paired: Paired[];
   audits: AuditPair;
 } {
   requireComparable(first.run, second.run);
   const { shared, prs } = sharedPrs(first, second);
+  if (shared.size === 0) throw new UsageError(nothingShared(first, second));
   const [a, b] = [resultOn(shared, first), resultOn(shared, second)];
   const { groups, ...clustering } = clustersOf(a.jobs);
   const secondJobs = groupBy(b.jobs, (job) => job.pr_url);
@@ -203,10 +208,7 @@ function pair(
   return { facts, paired, audits };
 }
 
-/** Compares each later reviewer with the first. Throws a `UsageError` for scores that cannot be compared. */
-export function compareReviewers(contenders: Contender[]): Comparison[] {
-  const [first, ...others] = contenders.map((contender) => sideOf(contender, contenders));
-  if (!first || others.length === 0) throw new UsageError('A comparison takes at least two reviewers.');
+function compareSides(first: Side, others: Side[]): Comparison[] {
   const pairs = others.map((second) => ({ second, ...pair(first, second) }));
   const tests = eachMetric((metric) => pairs.map(({ paired }) => pairedTest(paired, metric)));
   const results = eachMetric((metric) => conclude(tests[metric]));
@@ -218,7 +220,31 @@ export function compareReviewers(contenders: Contender[]): Comparison[] {
     return {
       ...comparison,
       notes: [...new Set(ofScores), ...audits.notes, ...notesOf(comparison, pairs.length)],
-      sentence: sentenceOf(comparison, pairs.length, tests.f1[index]?.clusters as number),
+      ...conclusionOf(comparison, pairs.length, tests.f1[index]?.clusters as number),
     };
   });
+}
+
+/** Compares each later reviewer with the first. Throws a `UsageError` for scores that cannot be compared. */
+export function compareReviewers(contenders: Contender[]): Comparison[] {
+  const [first, ...others] = contenders.map((contender) => sideOf(contender, contenders));
+  if (!first || others.length === 0) throw new UsageError('A comparison takes at least two reviewers.');
+  return compareSides(first, others);
+}
+
+export interface RunComparisons {
+  /** Each later reviewer against the run's first. */
+  comparisons: Comparison[];
+  /** A sentence for each reviewer that has no comparison. */
+  uncompared: string[];
+}
+
+export function compareRun(run: Contender['run']): RunComparisons {
+  const [first, ...others] = run.reviewers.map(({ reviewer }) => sideOf({ run, reviewer }, []));
+  if (!first) return { comparisons: [], uncompared: [] };
+  const sharing = others.filter((second) => sharedPrs(first, second).shared.size > 0);
+  return {
+    comparisons: compareSides(first, sharing),
+    uncompared: others.filter((second) => !sharing.includes(second)).map((second) => nothingShared(first, second)),
+  };
 }

@@ -6,12 +6,26 @@ import { ALPHA } from '../statistics/intervals.ts';
 import { canReject, isSignificant } from '../statistics/paired.ts';
 import type { Comparison, Standing } from './compare.ts';
 
-type Figures = Omit<Comparison, 'notes' | 'sentence'>;
+type Figures = Omit<Comparison, 'notes' | 'verdict' | 'sentence'>;
+
+/** What the test of F1 says of the second reviewer. */
+export const VERDICTS = {
+  better: 'better',
+  worse: 'worse',
+  no_difference: 'no detectable difference',
+  too_few: 'too small a sample to tell',
+  no_references: 'no references',
+} as const;
+export type Verdict = keyof typeof VERDICTS;
 
 /** Percentage points. One that is not zero never reads as zero. */
 export function points(fraction: number): string {
   const value = 100 * fraction;
   return value !== 0 && Math.abs(value) < 0.05 ? value.toPrecision(1) : value.toFixed(1);
+}
+
+export function signedPoints(fraction: number): string {
+  return `${fraction > 0 ? '+' : ''}${points(fraction)}`;
 }
 
 /** Rounds down, so that a p-value under 0.05 never reads as 0.05. */
@@ -50,28 +64,67 @@ export function notesOf(figures: Figures, family: number): string[] {
   ];
 }
 
-function finding({ protocol, first, second, f1, cluster_by }: Figures, family: number, clusters: number): string {
-  const metric = protocol === 'one-to-one' ? 'F1' : 'file-coverage F1';
+function metricOf({ protocol }: Figures): string {
+  return protocol === 'one-to-one' ? 'F1' : `${protocol} F1`;
+}
+
+function verdictOf({ f1 }: Figures, family: number, clusters: number): Verdict {
+  if (f1.difference === null || f1.p_value === null) return 'no_references';
+  if (isSignificant(f1)) return f1.difference > 0 ? 'better' : 'worse';
+  return canReject(clusters, family) ? 'no_difference' : 'too_few';
+}
+
+function finding(figures: Figures, verdict: Verdict, clusters: number): string {
+  const { first, second, f1, cluster_by } = figures;
   const { difference, low, high, p_value, detectable } = f1;
-  const between = `between ${first.name} and ${second.name}`;
-  if (difference === null || p_value === null)
-    return `there is no ${metric} to compare ${between}, for want of references`;
-  if (isSignificant(f1)) {
-    const [direction, ...ends] = difference > 0 ? ['higher', low, high] : ['lower', high, low];
+  const [metric, between] = [metricOf(figures), `between ${first.name} and ${second.name}`];
+  if (verdict === 'no_references') return `there is no ${metric} to compare ${between}, for want of references`;
+  const p = `p = ${pValue(p_value as number)}`;
+  if (verdict === 'better' || verdict === 'worse') {
+    const [direction, ...ends] = verdict === 'better' ? ['higher', low, high] : ['lower', high, low];
     const interval =
       low === null ? '' : `95% interval ${ends.map((end) => points(Math.abs(end as number))).join(' to ')}, `;
-    return `the ${metric} of ${second.name} is ${points(Math.abs(difference))} points ${direction} than that of ${first.name}, which is more than noise (${interval}p = ${pValue(p_value)})`;
+    return `the ${metric} of ${second.name} is ${points(Math.abs(difference as number))} points ${direction} than that of ${first.name}, which is more than noise (${interval}${p})`;
   }
   const none = `there is no detectable difference in ${metric} ${between}`;
-  if (!canReject(clusters, family)) {
+  if (verdict === 'too_few') {
     return `${none}: ${clusterCount(clusters, cluster_by)} ${clusters === 1 ? 'is' : 'are'} too few for any p below ${ALPHA}, however large the difference`;
   }
   const limit = detectable === null ? '' : `; this sample could miss one under about ${points(detectable)} points`;
-  return `${none} (p = ${pValue(p_value)})${limit}`;
+  return `${none} (${p})${limit}`;
+}
+
+function asSentence(words: string, complete: boolean): string {
+  const text = `${complete ? '' : 'on incomplete results, '}${words}.`;
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /** `clusters` counts those that bear on F1, and `family` the comparisons made together. */
-export function sentenceOf(comparison: Figures, family: number, clusters: number): string {
-  const text = `${comparison.complete ? '' : 'on incomplete results, '}${finding(comparison, family, clusters)}.`;
-  return text.charAt(0).toUpperCase() + text.slice(1);
+export function conclusionOf(
+  figures: Figures,
+  family: number,
+  clusters: number,
+): Pick<Comparison, 'verdict' | 'sentence'> {
+  const verdict = verdictOf(figures, family, clusters);
+  return { verdict, sentence: asSentence(finding(figures, verdict, clusters), figures.complete) };
+}
+
+const OF_SEVERAL: Record<Verdict, string> = {
+  better: 'it is higher for',
+  worse: 'it is lower for',
+  no_difference: 'there is no detectable difference for',
+  too_few: 'the sample is too small to show any difference for',
+  no_references: 'there are no references for',
+};
+
+/** One sentence on a family of comparisons. It ranks no later reviewer against another, since that was not tested. */
+export function headlineOf(comparisons: Comparison[]): string {
+  const [one] = comparisons as [Comparison];
+  if (comparisons.length === 1) return one.sentence;
+  const clauses = Object.entries(OF_SEVERAL).flatMap(([verdict, words]) => {
+    const names = comparisons.filter((other) => other.verdict === verdict).map(({ second }) => second.name);
+    return names.length > 0 ? `${words} ${new Intl.ListFormat('en').format(names)}` : [];
+  });
+  const complete = comparisons.every((other) => other.complete);
+  return asSentence(`against the ${metricOf(one)} of ${one.first.name}, ${clauses.join('; ')}`, complete);
 }

@@ -18,8 +18,8 @@ export interface Test {
   /** Those that bear on the rate. */
   clusters: number;
   p: number | null;
-  /** The permutation test rejects when the difference is over this many standard errors. */
-  critical: number;
+  /** At that level, the permutation test rejects when the difference is over this many standard errors. */
+  critical(level: number): number;
 }
 
 export interface Difference {
@@ -86,7 +86,7 @@ export function pairedTest(all: Paired[], metric: Metric): Test {
   const clusters = [...differing, ...bearing.filter((pair) => !differs(pair))];
   const observed = estimate(clusters, metric, []);
   const test = { ...observed, clusters: clusters.length };
-  if (observed.error === null) return { ...test, p: observed.difference === null ? null : 1, critical: Infinity };
+  if (observed.error === null) return { ...test, p: observed.difference === null ? null : 1, critical: () => Infinity };
 
   const statistics = Array.from(permutations(differing.length), (swaps) =>
     studentized(estimate(clusters, metric, swaps)),
@@ -96,7 +96,7 @@ export function pairedTest(all: Paired[], metric: Metric): Test {
   return {
     ...test,
     p: asExtreme.length / sorted.length,
-    critical: sorted[Math.ceil(ALPHA * sorted.length) - 1] as number,
+    critical: (level) => sorted[Math.ceil(level * sorted.length) - 1] as number,
   };
 }
 
@@ -110,8 +110,8 @@ export function holm(values: (number | null)[]): (number | null)[] {
 
 /**
  * Gives a family of tests their corrected p-values and jackknife t intervals. An interval leaves out zero exactly when
- * p is below 0.05: where the two would disagree, the end nearest zero takes the test's own critical value, and where
- * that does not settle it there is no interval.
+ * p is below 0.05: where the two would disagree, the end nearest zero takes the test's own critical value, then the
+ * one at the family's strictest level, and where that does not settle it there is no interval.
  */
 export function conclude(tests: Test[]): Difference[] {
   const corrected = holm(tests.map((test) => test.p));
@@ -126,7 +126,9 @@ export function conclude(tests: Test[]): Difference[] {
     const result = { ...bare, detectable: canReject(clusters, tests.length) ? detectable : null };
     const [size, margin] = [Math.abs(difference), tQuantile(1 - ALPHA / 2, clusters) * error];
     const agrees = (end: number): boolean => (isSignificant(result) ? end > 1e-9 : end < -1e-9);
-    const near = [size - margin, size - critical * error].find(agrees);
+    const near = [margin, critical(ALPHA) * error, critical(ALPHA / tests.length) * error]
+      .map((reach) => size - reach)
+      .find(agrees);
     if (near === undefined) {
       return {
         ...result,

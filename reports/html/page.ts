@@ -80,6 +80,7 @@ export async function renderPage(report: Report, run: ScoredRun, analysis: Analy
 <h1>${escapeHtml(report.title)}</h1>
 ${report.gaps.length > 0 ? `<div class="alert"><strong>This result is incomplete.</strong><ul>${items(report.gaps)}</ul></div>` : ''}
 <p class="summary">${escapeHtml(report.summary)}</p>
+${report.lead.length > 0 ? `<div id="verdict">${report.lead.map(renderBlock).join('\n')}</div>` : ''}
 <ul class="caveats">${items(report.caveats)}</ul>
 </header>
 <nav><a href="#explore" class="explore">Explore</a>${sections.map(({ id, title }) => `<a href="#${id}">${title}</a>`).join('')}</nav>

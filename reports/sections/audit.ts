@@ -1,21 +1,17 @@
 import { plural } from '../../common/text.ts';
-import { type Analysis, METRICS } from '../../judge/analysis/types.ts';
+import type { Analysis } from '../../judge/analysis/types.ts';
 import { type AuditFigures, type AuditSummary, LABELS } from '../../judge/audit/types.ts';
 import type { Comparison } from '../../judge/compare/compare.ts';
-import { pValue } from '../../judge/compare/verdict.ts';
 import { describeJudge } from '../../judge/judge.ts';
 import type { ScoredRun } from '../../judge/run.ts';
-import { dotPlot, shares } from '../charts.ts';
+import { shares } from '../charts.ts';
 import {
   type Block,
   type Columns,
   count,
   decimal,
   folded,
-  METRIC_NAMES,
   percent,
-  plainPoints,
-  points,
   prName,
   type ReportTable,
   table,
@@ -30,11 +26,15 @@ const PARTS = [
   { key: 'wrong', label: 'wrong', colour: '#d1495b' },
 ];
 
+/** A mean over repetitions, so not always whole. */
+export function defectCount(defects: AuditFigures['defects']): string {
+  return (Number.isInteger(defects) ? count : decimal)(defects) ?? 'unknown';
+}
+
 /** `anyone` counts the defects that any reviewer found. A row without figures is one that the audit did not see. */
 function figuresTable(rows: { reviewer: string; figures: AuditFigures | null }[], anyone: number): ReportTable {
   const columns: Columns<AuditFigures> = {
-    'Defects found': ({ defects }) =>
-      defects === null ? 'unknown' : `${(Number.isInteger(defects) ? count : decimal)(defects)} of ${count(anyone)}`,
+    'Defects found': ({ defects }) => (defects === null ? 'unknown' : `${defectCount(defects)} of ${count(anyone)}`),
     Comments: (row) => count(row.comments),
     Nits: (row) => percent(row.nit_share) ?? 'n/a',
     Wrong: (row) => percent(row.wrong_share) ?? 'n/a',
@@ -88,36 +88,4 @@ export function auditTables({ first, second, audit }: Comparison): ReportTable[]
     { reviewer: second.name, figures: audit.second },
   ];
   return [figuresTable(rows, audit.defects)];
-}
-
-/** Comparisons with one first reviewer, ending in their verdicts. */
-export function comparisonBlocks(comparisons: Comparison[]): Block[] {
-  const first = comparisons[0]?.first.name;
-  if (!first)
-    return [text('There is nothing to compare yet. Add a reviewer to the run with --reviewer or --variants.')];
-  const rows = METRICS.flatMap((metric) =>
-    comparisons.map((one) => ({ ...one[metric], reviewer: one.second.name, group: METRIC_NAMES[metric] })),
-  );
-  const interval = (row: (typeof rows)[number]): string | undefined =>
-    row.low === null ? undefined : `${points(row.low)} to ${points(row.high)}`;
-  const reviewers = [first, ...comparisons.map((one) => one.second.name)];
-  return [
-    dotPlot(
-      { name: 'difference', title: `Difference from ${first}, with 95% intervals`, reviewers },
-      'Percentage points',
-      rows.map((row) => ({ ...row, value: row.difference, label: points(row.difference), detail: interval(row) })),
-    ),
-    table(
-      rows,
-      { Metric: (row) => row.group, Reviewer: (row) => row.reviewer },
-      {
-        Difference: (row) => points(row.difference),
-        '95% interval': interval,
-        p: (row) => (row.p_value === null ? undefined : pValue(row.p_value)),
-        Detectable: (row) => plainPoints(row.detectable),
-      },
-    ),
-    ...comparisons.flatMap(auditTables),
-    ...[...new Set(comparisons.flatMap((one) => one.notes)), ...comparisons.map((one) => one.sentence)].map(text),
-  ];
 }

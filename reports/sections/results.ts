@@ -64,13 +64,13 @@ function headlineChart(analysis: Analysis): Chart {
 }
 
 export function results(analysis: Analysis): Block[] {
-  const [first, second] = analysis.reviewers.map((row) => `${analysis.run_id}/${row.reviewer}`);
-  const paired = ` Intervals that overlap can hide a real difference. For the paired test, run: reviewlab compare ${first} ${second} --score-id ${analysis.score_id}`;
   return [
     text('Micro rates pool all planned jobs, so the references of an unfinished job count as missed.'),
     headlineTable(analysis),
     headlineChart(analysis),
-    text(`Brackets and lines give 95% intervals.${second ? paired : ''}`),
+    text(
+      `Brackets and lines give 95% intervals.${analysis.comparisons.length > 0 ? ' Those that overlap can hide a real difference, which the paired tests would show.' : ''}`,
+    ),
     heading('Medium and above'),
     text('Only these comments, matched anew against all references. Unknown for a reviewer that gives no severities.'),
     mediumTable(analysis.reviewers),

@@ -1,10 +1,11 @@
 import { EXIT, UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
 import type { Reference } from '../../dataset/dataset.ts';
+import { outdatedNote } from '../../judge/analysis/notes.ts';
 import { METRICS } from '../../judge/analysis/types.ts';
-import type { Comparison, Contender } from '../../judge/compare/compare.ts';
-import { compareReviewers } from '../../judge/compare/compare.ts';
-import { clusterCount, points, pValue } from '../../judge/compare/verdict.ts';
+import type { Comparison, Contender, RunComparisons } from '../../judge/compare/compare.ts';
+import { compareReviewers, compareRun } from '../../judge/compare/compare.ts';
+import { clusterCount, headlineOf, points, pValue, signedPoints } from '../../judge/compare/verdict.ts';
 import { ratio } from '../../judge/metrics.ts';
 import type { ScoredRun } from '../../judge/run.ts';
 import type { Difference } from '../../judge/statistics/paired.ts';
@@ -39,7 +40,7 @@ async function loadContenders(lab: CommandLab<Options>, sides: string[]): Promis
 }
 
 function signed(fraction: number | null): string {
-  return fraction === null ? 'n/a' : `${fraction > 0 ? '+' : ''}${points(fraction)}`;
+  return fraction === null ? 'n/a' : signedPoints(fraction);
 }
 
 function testRow(
@@ -91,10 +92,28 @@ function describe(comparison: Comparison): string {
   ].join('\n\n');
 }
 
+/** `RUN` or `RUN@SCORE`: all its reviewers, as its report compares them. */
+async function withinRun(lab: CommandLab<Options>, side = lab.options.runId): Promise<RunComparisons> {
+  const { options } = lab;
+  const [, runId, scoreId = options.scoreId] = /^([^@/]+)(?:@([^/]+))?$/.exec(side ?? '') ?? [];
+  if (!runId || runId !== (options.runId ?? runId)) {
+    throw new UsageError('Name a run, or at least two sides: reviewlab compare RUN, or RUN/REVIEWER RUN/REVIEWER');
+  }
+  const run = await loadScoredRun(options.workDir, runId, { ...options, scoreId }, lab);
+  const result = compareRun(run);
+  if (result.comparisons.length > 0) return result;
+  const alone = `${run.score.score_id} of the run "${runId}" has only ${run.reviewers[0]?.reviewer}. Add a reviewer to the run, or name one of another run as RUN/REVIEWER.`;
+  throw new UsageError([result.uncompared.join(' ') || alone, ...outdatedNote(run)].join(' '));
+}
+
 export async function compare(lab: CommandLab<Options>, sides: string[]): Promise<number> {
-  if (sides.length < 2) throw new UsageError('Name at least two sides: reviewlab compare RUN/REVIEWER RUN/REVIEWER');
   refuseLineTest(lab);
-  const comparisons = compareReviewers(await loadContenders(lab, sides));
-  lab.print(comparisons.map(describe).join('\n\n\n'), sides.length === 2 ? comparisons[0] : { comparisons });
-  return comparisons.every(({ complete }) => complete) ? EXIT.ok : EXIT.partial;
+  const { comparisons, uncompared } =
+    sides.length < 2
+      ? await withinRun(lab, sides[0])
+      : { comparisons: compareReviewers(await loadContenders(lab, sides)), uncompared: [] };
+  for (const note of uncompared) lab.log(note);
+  const parts = [...comparisons.map(describe), ...(comparisons.length > 1 ? [headlineOf(comparisons)] : [])];
+  lab.print(parts.join('\n\n\n'), sides.length === 2 ? comparisons[0] : { comparisons });
+  return comparisons.every(({ complete }) => complete) && uncompared.length === 0 ? EXIT.ok : EXIT.partial;
 }

@@ -51,9 +51,12 @@ program.commandsGroup('Study the results:');
 bind(
   addScoreOptions(
     addFormat(
-      add('compare <sides...>', 'test later sides against the first; each is RUN/REVIEWER or RUN@SCORE/REVIEWER'),
+      add(
+        'compare [sides...]',
+        'test later sides against the first; each is RUN[@SCORE]/REVIEWER, or one RUN[@SCORE] for all its reviewers',
+      ),
     ),
-  ).option('--run-id <id>', 'run of a side that is only REVIEWER'),
+  ).option('--run-id <id>', 'run of a side that is only REVIEWER; with no side, the run to compare'),
   async () => (await import('./compare.ts')).compare,
 );
 bind(addFormat(add('runs', 'list the runs')), async () => (await import('./query.ts')).showRuns);

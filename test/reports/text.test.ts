@@ -16,10 +16,17 @@ test('any text renders as itself in every place of a Markdown report', () => {
   fc.assert(
     fc.property(outside, (value) => {
       const blocks = [text(value), table([value], { [value]: (row) => row })];
-      const report = { title: value, gaps: [], summary: value, caveats: [value], sections: [{ title: value, blocks }] };
+      const report = {
+        title: value,
+        gaps: [],
+        summary: value,
+        lead: [text(value)],
+        caveats: [value],
+        sections: [{ title: value, blocks }],
+      };
       const inlines = markdown.parse(renderMarkdown(report), {}).filter((token) => token.type === 'inline');
       const read = inlines.map(({ children }) => children.map(({ type, content }) => [type, content]));
-      expect(read).toEqual(Array(7).fill([['text', oneLine(value)]]));
+      expect(read).toEqual(Array(8).fill([['text', oneLine(value)]]));
     }),
     { seed: 1, numRuns: 1000 },
   );
