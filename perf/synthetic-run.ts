@@ -1,5 +1,8 @@
 import { uniformInt } from 'pure-rand/distribution/uniformInt';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
+import { groupBy } from '../common/collections.ts';
+import { type AuditIssue, LABELS } from '../judge/audit/types.ts';
+import type { Reviews } from '../judge/cases.ts';
 import { commentRows, newJob } from '../pipeline/state.ts';
 import type { NewRow, NewRows } from '../pipeline/store/rows.ts';
 
@@ -74,9 +77,28 @@ export function syntheticRun(run_id: string, prCount: number): NewRows {
           const issue = below(20);
           const dropped_by = index < FINALS ? null : below(2) ? 'reflection' : 'confidence';
           const content = `Issue ${below(2) ? issue : 'unknown'} in ${job_id}-${index}. ${FILLER}`;
-          return { ...placeOf(issue), content, confidence: below(101) / 100, dropped_by } as const;
+          const severity = (['high', 'medium', 'low'] as const)[index % 3];
+          return { ...placeOf(issue), content, severity, confidence: below(101) / 100, dropped_by } as const;
         }),
       ),
     ),
   };
+}
+
+/** What an audit would make of those comments: one issue for all that start on one line. */
+export function syntheticIssues({ jobs, comments }: Reviews): AuditIssue[] {
+  const prOf = new Map(jobs.map((job) => [job.job_id, job.pr_url]));
+  const finals = comments.filter((comment) => !comment.dropped_by);
+  const groups = groupBy(finals, ({ job_id, path, start_line }) => `${prOf.get(job_id)} ${path} ${start_line}`);
+  return [...groups.values()].map((group, index) => {
+    const [{ job_id, path, start_line }] = group as [Reviews['comments'][number]];
+    return {
+      ...{ issue_id: `issue-${index}`, pr_url: prOf.get(job_id) as string, path, start_line },
+      summary: `Value ${index} is used before it has been checked.`,
+      // About four defects a PR, as in real audits.
+      label: LABELS[index % 16 === 0 ? 0 : 1 + (index % 3)] ?? null,
+      reason: `Issue ${index}. ${FILLER}`,
+      comment_ids: group.map((comment) => comment.comment_id),
+    };
+  });
 }
