@@ -40,7 +40,7 @@ const PAGES: [Host, RegExp][] = [
   [GITHUB, /^\/([^/]+\/[^/]+)\/pull\/(\d+)(?:[/.]|$)/],
 ];
 
-const hostOf = (url = ''): string => (URL.canParse(url) ? new URL(url).host.replace(/^(www|api)\./, '') : '');
+export const hostOf = (url = ''): string => (URL.canParse(url) ? new URL(url).host.replace(/^(www|api)\./, '') : '');
 
 function readPage(text: string): Place & { host: Host; number: string } {
   const url = /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
@@ -65,7 +65,7 @@ function readRemote(address: string): Place {
 }
 
 /** The clone's remotes. In a fork, requests are made to `upstream`, so that comes first. */
-async function placesOf(repository: Repository): Promise<(Place & { url: string })[]> {
+export async function placesOf(repository: Repository): Promise<(Place & { url: string })[]> {
   const rank = ({ name }: { name: string }): number => ['origin', 'upstream'].indexOf(name);
   return (await remotesOf(repository))
     .sort((a, b) => rank(b) - rank(a))
@@ -77,7 +77,7 @@ async function placesOf(repository: Repository): Promise<(Place & { url: string 
 }
 
 /** The APIs to ask, in order: the one that the user set, unless it is known to be another server's, then the server's own. */
-function sourcesFor({ origin }: Place, known: Host | undefined, flag: string | undefined): Source[] {
+export function sourcesFor({ origin }: Place, known: Host | undefined, flag: string | undefined): Source[] {
   const named = known ?? [GITLAB, GITHUB].find(({ name }) => hostOf(origin).includes(name.toLowerCase()));
   if (flag) return [{ host: named ?? (/\/v4\/*$/.test(flag) ? GITLAB : GITHUB), apiUrl: flag, isTrusted: true }];
   const hosts = named ? [named] : [GITHUB, GITLAB];

@@ -15,7 +15,7 @@ const TRIES = 3;
 type Reading = { same: boolean[]; reason: string } | { error: string };
 
 /** How a model hands in its answer under one protocol. */
-interface Form {
+export interface Form {
   tool: ToolSpec;
   read(call: ToolCall, question: JudgeQuestion): Reading;
 }
@@ -47,7 +47,7 @@ const FORMS: Record<MatchProtocol, Form> = {
   },
 };
 
-function prompt(name: string): string {
+export function prompt(name: string): string {
   return readFileSync(packagePath('judge', 'prompts', `${name}.md`), 'utf8').replaceAll('\r\n', '\n');
 }
 
@@ -81,13 +81,17 @@ function correction({ message }: Reply, text: string): Message[] {
 }
 
 export function createModelJudge(model: Model, protocol: MatchProtocol): Judge {
-  const form = FORMS[protocol];
   const system = fill(prompt(protocol), { criteria: prompt('criteria') });
-  const layout = present({ comment: '', references: [''] }, protocol);
+  return judgeBy(model, system, FORMS[protocol], (question) => present(question, protocol));
+}
+
+/** Puts each question to a model as `show` words it, and asks again for an answer that is not in the form. */
+export function judgeBy(model: Model, system: string, form: Form, show: (question: JudgeQuestion) => string): Judge {
+  const layout = show({ comment: '', references: [''] });
   return {
     identity: { ...model.identity, type: 'model', prompt: digest([system, layout, form.tool], 16) },
     async ask(question, signal) {
-      let messages: Message[] = [{ role: 'user', text: present(question, protocol) }];
+      let messages: Message[] = [{ role: 'user', text: show(question) }];
       const spent = { usage: NO_USAGE, warnings: [] as string[] };
       for (let tries = 1; ; tries++) {
         let reply: Reply;

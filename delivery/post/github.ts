@@ -25,7 +25,7 @@ function wireComment({ anchor, body }: Thread): { path: string; body: string } {
   return { path: file.path, body, ...lines };
 }
 
-async function clientOf(service: Service, apiUrl: string): Promise<Octokit> {
+export async function clientOf(service: Service, apiUrl: string): Promise<Octokit> {
   const { Octokit } = await import('@octokit/rest');
   const client = new Octokit({ baseUrl: apiUrl });
   const send = transportTo(service);

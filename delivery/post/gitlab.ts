@@ -33,7 +33,7 @@ function positionOf({ anchor: { file, first } }: Thread, version: z.infer<typeof
   };
 }
 
-async function clientOf(service: Service, apiUrl: string): Promise<Gitlab> {
+export async function clientOf(service: Service, apiUrl: string): Promise<Gitlab> {
   const { Gitlab } = await import('@gitbeaker/rest');
   const send = transportTo(service);
   const requesterFn = (resource: { url: string }): Gitlab['requester'] => {

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../change/finding.ts';
 import { DEFAULTS } from '../../pipeline/lab.ts';
 
-function integer(least: number): (text: string) => number {
+export function integer(least: number): (text: string) => number {
   return (text) => {
     const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
     if (value >= least && Number.isSafeInteger(value)) return value;
@@ -15,7 +15,7 @@ function amount(text: string): number {
   throw new InvalidArgumentError('Give a number, such as 2.5.');
 }
 
-function positive(text: string): number {
+export function positive(text: string): number {
   if (amount(text) > 0) return amount(text);
   throw new InvalidArgumentError('Give a number above 0.');
 }
