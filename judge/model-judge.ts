@@ -72,7 +72,8 @@ function readReply(reply: Reply, form: Form, question: JudgeQuestion): Reading {
   return readings[0] ?? { error: `The reply did not call ${name}. Answer by calling it.` };
 }
 
-function correction({ message }: Reply, text: string): Message[] {
+/** What follows a reply that has to be made again. */
+export function correction({ message }: Reply, text: string): Message[] {
   if (message.toolCalls.length === 0) return [message, { role: 'user', text }];
   return [
     message,

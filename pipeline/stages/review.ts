@@ -27,7 +27,7 @@ import {
   savedRepetitions,
 } from '../state.ts';
 import type { Rows } from '../store/rows.ts';
-import { agentsOf, chooseVariants } from '../variants.ts';
+import { agentsOf, chooseVariants, type Variant } from '../variants.ts';
 
 /** What the stage is about to do, once it is checked. */
 interface ReviewWork {
@@ -52,11 +52,11 @@ async function checkPrograms(variants: Contestant[]): Promise<void> {
 }
 
 /** Checks all that can be checked without a model, and estimates the cost. Stores nothing. */
-export async function planReviews(stage: Stage, state: RunState): Promise<ReviewWork> {
+export async function planReviews(stage: Stage, state: RunState, chosen?: Variant[]): Promise<ReviewWork> {
   const { options } = stage;
   const config = { ...stage.config, language: stage.config.language ?? state.run.plan.language };
   const variants: Contestant[] = [];
-  for (const variant of await chooseVariants(stage, state))
+  for (const variant of chosen ?? (await chooseVariants(stage, state)))
     variants.push(await buildContestant(variant, config, options));
   refuseIdleSettings(
     stage,

@@ -10,7 +10,7 @@ const BUILT_IN = packagePath('reviewers', 'project', 'prompts');
 
 export interface Prompts {
   /** The text of each prompt, by its name. */
-  templates: Record<string, string>;
+  texts: Record<string, string>;
   render(name: string, values?: Record<string, string | number>): string;
   hashes: Record<string, string>;
 }
@@ -34,7 +34,7 @@ export function loadPrompts(overrides?: string): Prompts {
   }
   const named = [...templates].map(([file, text]) => [file.replace(/\.md$/, ''), text]);
   return {
-    templates: Object.fromEntries(named),
+    texts: Object.fromEntries(named),
     render: (name, values) => fill(templates.get(`${name}.md`) as string, values).trim(),
     hashes: Object.fromEntries(named.map(([name, text]) => [name, digest(text, 12)])),
   };
