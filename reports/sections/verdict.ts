@@ -60,18 +60,21 @@ export function lead({ comparisons, uncompared }: RunComparisons, audited: boole
       '95% interval': ({ f1 }) => intervalOf(f1) ?? 'n/a',
       p: ({ f1 }) => pOf(f1) ?? 'n/a',
       'Cost a PR': costOf,
-      'Real defects': (row) => defectsOf(row) ?? (audited ? 'audit out of date' : 'not audited'),
+      'Real defects': (row) => defectsOf(row) ?? (audited ? 'audit out of date' : undefined),
     },
   );
   const unavailable = Math.max(...comparisons.map(({ prs }) => prs.unavailable + prs.unshared));
-  const reasons = comparisons.flatMap(({ f1, second }) =>
-    f1.no_interval ? `No interval for ${second.reviewer}: ${f1.no_interval}.` : [],
+  const lacking = groupBy(
+    comparisons.filter(({ f1 }) => f1.no_interval),
+    ({ f1 }) => f1.no_interval,
   );
   const legend = [
     `Differences are paired, in percentage points${unavailable > 0 ? ', on the pull requests that both sides could get' : ''}.`,
     comparisons.length > 1 && `P-values are Holm-corrected for ${comparisons.length} comparisons.`,
-    audited && 'Defects are model-labelled.',
-    ...reasons,
+    audited ? 'Defects are model-labelled.' : 'The run has no audit, so real defects are not compared.',
+    ...[...lacking].map(
+      ([why, group]) => `No interval for ${group.map(({ second }) => second.reviewer).join(', ')}: ${why}.`,
+    ),
     ...uncompared,
   ];
   return [

@@ -24,7 +24,7 @@ test('every format leads with the tests that compare makes, corrected for their 
     expect(places).toEqual(places.toSorted((a, b) => a - b));
     expect(output).not.toContain('reviewlab compare');
   }
-  expect(stdout).toMatch(/^strong +better +93\.3% vs 66\.7% +\+26\.7 +\+\S+ to \+\S+ +0\.0234 +unknown +not audited$/m);
+  expect(stdout).toMatch(/^strong +better +93\.3% vs 66\.7% +\+26\.7 +\+\S+ to \+\S+ +0\.0234 +unknown$/m);
 
   const named = (await lab.run('compare r/first r/strong r/weak r/alike --format json')).json;
   for (const side of ['r', 'r@score-1', '--run-id r']) {
@@ -94,10 +94,6 @@ test('cost stands beside the verdict, in dollars only where both sides have a pr
     ['too small a sample to tell', '3,000 vs 1,000 tokens (3.00×)'],
     ['too small a sample to tell', 'unknown vs 1,000 tokens'],
   ]);
-  const analysis = analyse(run);
-  expect(renderTerminal(buildReport(run, analysis), run, analysis)).toMatch(
-    /^unpriced +3,000 vs 1,000 tokens \(3\.00×\) +not audited$/m,
-  );
 });
 
 test('a win in F1 that loses real defects says both', async () => {
@@ -113,6 +109,10 @@ test('a win in F1 that loses real defects says both', async () => {
   const { sentence, rows, legend } = leadOf({ ...run, audit });
   expect(sentence).toMatch(/points higher than .* By the audit, run\/b found fewer real defects than run\/a\.$/);
   expect([rows[0].at(-1), legend]).toEqual(['0 vs 8 (fewer, p = 0.0078)', expect.stringContaining('model-labelled')]);
+  const analysis = analyse({ ...run, audit });
+  const wide = buildReport(run, analysis);
+  wide.lead[1].rows[0][0] = 'a-name-so-long-that-the-table-would-wrap';
+  expect(renderTerminal(wide, run, analysis)).toMatch(/^a-name\S+ +0 vs 8 \(fewer/m);
   expect(leadOf({ ...run, audit: { ...audit, stale_jobs: ['b:0:1'] } }).rows[0].at(-1)).toBe('audit out of date');
 });
 
@@ -126,8 +126,8 @@ test('a reviewer that shares no available pull request with the first is named, 
 
 test('a difference that only the correction makes insignificant keeps an interval, which holds zero', async () => {
   const same = () => ({ comments: findings(2) });
-  const better = (pr) => ({ comments: findings(pr === 0 ? 1 : 3 + (pr % 2)) });
-  const [{ f1 }] = analyse(await runOf(8, { a: same, better, c: same, d: same, e: same })).comparisons;
+  const better = (pr) => ({ comments: findings(pr < 3 ? 1 : 3 + (pr % 2)) });
+  const [{ f1 }] = analyse(await runOf(12, { a: same, better, c: same, d: same, e: same })).comparisons;
   expect([f1.p_uncorrected < 0.05, f1.p_value >= 0.05, f1.low < 0, f1.high > f1.difference]).toEqual(
     Array(4).fill(true),
   );
