@@ -44,7 +44,7 @@ export type Comment = z.infer<typeof commentSchema>;
 
 /** A candidate that did not become a comment. */
 export const droppedSchema = findingSchema.extend({
-  dropped_by: z.enum(['duplicate', 'reflection', 'verifier', 'confidence', 'evidence', 'whitelist']),
+  dropped_by: z.enum(['duplicate', 'reflection', 'verifier', 'confidence', 'severity', 'evidence', 'whitelist']),
   drop_reason: z.string(),
 });
 export type Dropped = z.infer<typeof droppedSchema>;

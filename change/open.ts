@@ -3,7 +3,7 @@ import { digest, type Identity } from '../common/identity.ts';
 import { cutToBytes } from '../common/text.ts';
 import { readFiles } from './files.ts';
 import { readDismissals, readGuides } from './knowledge.ts';
-import type { Policy } from './policy.ts';
+import type { OpenPolicy } from './policy.ts';
 import { maskSecrets } from './secrets.ts';
 import { type FileSelection, openSelection } from './select.ts';
 import { createSnapshot } from './snapshot.ts';
@@ -11,7 +11,7 @@ import type { ReviewTask, TaskRequest } from './task.ts';
 
 export interface OpenedTask {
   task: ReviewTask;
-  policy: Policy;
+  policy: OpenPolicy;
   /** The folder that the task's paths are relative to. */
   root: string;
 }

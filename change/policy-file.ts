@@ -1,6 +1,8 @@
 // Finds the policy that governs a review: the one that the team has now, and never one that the change brings.
 import { readdir } from 'node:fs/promises';
 import { join, posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
 import { parseData } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
 import { readLimited } from '../common/files.ts';
@@ -9,16 +11,19 @@ import { linesOf } from '../common/text.ts';
 import type { Location, Repository } from './git/repository.ts';
 import { gitLines, gitText } from './git/run.ts';
 import { objectId, type Store } from './git/store.ts';
-import type { TreePair } from './git/trees.ts';
+import type { Change, TreePair } from './git/trees.ts';
 import { isFile, LINK_MODE, listRoot } from './git/trees.ts';
 import { isPolicyName, policySchema } from './policy.ts';
 import type { TaskInput } from './task.ts';
+import { isPromptName, type PolicyPrompts, promptsIn, promptsOnDisk } from './tuning.ts';
 
 export interface PolicyFile {
   path: string;
   bytes: Buffer;
   /** Which version it is, for messages. */
   origin?: string;
+  /** The folder that it names, from the same version. It is part of the policy, under all the same rules. */
+  prompts?: PolicyPrompts;
 }
 
 interface Governing {
@@ -51,10 +56,24 @@ function isPolicy({ path, bytes }: PolicyFile): boolean {
   }
 }
 
-function policiesAmong(files: PolicyFile[]): PolicyFile[] {
+function folderOf({ path, bytes }: PolicyFile): string | undefined {
+  try {
+    return parseData(z.object({ prompts: z.string() }), bytes, path).prompts;
+  } catch {
+    // It names none, or has a fault, which is reported if this version governs.
+    return undefined;
+  }
+}
+
+function policiesAmong(files: PolicyFile[], read: (folder: string) => Promise<PolicyPrompts>): Promise<PolicyFile[]> {
   const policies = files.filter(isPolicy);
   const dotted = policies.filter(({ path }) => path.startsWith('.'));
-  return dotted.length > 0 ? dotted : policies;
+  return Promise.all(
+    (dotted.length > 0 ? dotted : policies).map(async (file) => {
+      const folder = folderOf(file);
+      return folder ? { ...file, prompts: await read(folder) } : file;
+    }),
+  );
 }
 
 function theOnly(files: PolicyFile[], origin?: string): PolicyFile | undefined {
@@ -71,7 +90,8 @@ export async function policyOnDisk(root: string): Promise<PolicyFile | undefined
     const bytes = readLimited(join(root, path), LIMITS.configBytes);
     return { path, bytes: await (isYaml(path) ? bytes : bytes.catch(() => Buffer.alloc(0))) };
   };
-  return theOnly(policiesAmong(await Promise.all(entries.map(({ name }) => read(name)))));
+  const files = await Promise.all(entries.map(({ name }) => read(name)));
+  return theOnly(await policiesAmong(files, (folder) => promptsOnDisk(root, folder)));
 }
 
 async function policiesIn(store: Store, revision: string | null | undefined): Promise<PolicyFile[]> {
@@ -85,12 +105,30 @@ async function policiesIn(store: Store, revision: string | null | undefined): Pr
     else if (file) throw new UsageError(`${path} is larger than the limit of ${formatBytes(LIMITS.configBytes)}`);
     else throw new UsageError(`${path} is missing from this partial clone, or is a link to no file of the repository`);
   }
-  return policiesAmong(files);
+  return policiesAmong(files, (folder) => promptsIn(store, revision as string, folder));
 }
 
 function same(a: PolicyFile[], b: PolicyFile[]): boolean {
-  const text = (files: PolicyFile[]): string => files.map(({ bytes }) => linesOf(String(bytes)).join('\n')).join('\0');
-  return a.length === b.length && text(a) === text(b);
+  const lines = (bytes: Buffer): string => linesOf(String(bytes)).join('\n');
+  const contentOf = ({ bytes, prompts }: PolicyFile): unknown => [
+    lines(bytes),
+    Object.fromEntries(Object.entries(prompts?.files ?? {}).map(([name, text]) => [name, lines(text)])),
+  ];
+  return isDeepStrictEqual(a.map(contentOf), b.map(contentOf));
+}
+
+/** The prompts that a change writes or removes, each with the entry that it leaves. */
+function promptEdits({ prompts }: PolicyFile, changes: Change[]): { name: string; after?: string }[] {
+  // Some file systems ignore case.
+  const isPrompt = (path: string): boolean =>
+    posix.dirname(path).toLowerCase() === prompts?.folder.toLowerCase() && isPromptName(posix.basename(path));
+  return changes
+    .flatMap(({ path, oldPath, after }) => [
+      { path, after: after?.id },
+      ...(oldPath === path ? [] : [{ path: oldPath }]),
+    ])
+    .filter(({ path }) => isPrompt(path))
+    .map(({ path, ...edit }) => ({ name: posix.basename(path), ...edit }));
 }
 
 const USUAL_BRANCHES = ['main', 'master', 'trunk'];
@@ -169,7 +207,8 @@ export async function governingPolicy(
 
   let isNew = !committed && !!file && mode !== 'patch' && edits.length > 0;
   // Outside history, a patch that is applied already is the only witness of the policy before it.
-  if (mode === 'patch' && !fromTip && !head && (!tip || tip.id === base)) {
+  const mayBeApplied = mode === 'patch' && !fromTip && !head && (!tip || tip.id === base);
+  if (mayBeApplied) {
     const id = file && objectId(store.hash, file.bytes);
     const applied = edits.filter(({ path, after }) => (file ? path === file.path && after?.id === id : !after));
     if (applied.some((edit) => edit.before) && (file || repository)) {
@@ -179,8 +218,18 @@ export async function governingPolicy(
     }
     isNew = !!file && applied.length > 0;
   }
+  const edited = file && mode !== 'scan' ? promptEdits(file, source.changes) : [];
+  if (file?.prompts && (mayBeApplied || !committed)) {
+    const { files } = file.prompts;
+    const idOf = (name: string): string | undefined =>
+      Object.hasOwn(files, name) ? objectId(store.hash, files[name] as Buffer) : undefined;
+    const own = edited.find(({ name, after }) => mode !== 'patch' || after === idOf(name));
+    if (own) {
+      file.prompts.error = `its ${own.name} is as this change leaves it, so the prompts before the change are unknown. Commit the policy and its prompts first, or trust them with --rule-file.`;
+    }
+  }
   const own = onDisk ? [onDisk] : before;
-  const isOverruled = committed && (edits.length > 0 || (own.length > 0 && !same(own, [committed])));
+  const isOverruled = committed && (edits.length + edited.length > 0 || (own.length > 0 && !same(own, [committed])));
   const warnings = isOverruled
     ? [`The policy is ${committed.path} ${committed.origin}. To try another version, pass it with --rule-file.`]
     : [];

@@ -1,9 +1,19 @@
+import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import { parseData, readData, validate } from '../common/data-file.ts';
+import { overrides, parseData, readData, validate } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
 import { SEVERITIES } from './finding.ts';
 import type { PolicyFile } from './policy-file.ts';
 import type { Rule, TaskOptions } from './task.ts';
+import {
+  decidedBy,
+  type PolicyPrompts,
+  type PromptFiles,
+  TUNING_KEYS,
+  tuningOf,
+  tuningSchema,
+  without,
+} from './tuning.ts';
 
 export const POLICY_FILE = '.review.yaml';
 export const DECISIONS_FILE = '.review-decisions.json';
@@ -45,6 +55,7 @@ export const policySchema = z.strictObject({
   max_tokens: z.int().positive().optional().describe('tokens that an agent may spend on one review'),
   fallback_agent: text.optional().describe('agent that takes over when another fails or times out'),
   cross_check: text.optional().describe('second agent that must also find a blocker, or it becomes medium'),
+  ...overrides(tuningSchema.shape),
   rules: z
     .array(ruleSchema)
     .superRefine((rules, context) => {
@@ -60,6 +71,25 @@ export const policySchema = z.strictObject({
 });
 export type Policy = z.infer<typeof policySchema>;
 
+/** A policy with its prompts: those of a repository as they were read, and a rule file's as an absolute path. */
+export type OpenPolicy = Omit<Policy, 'prompts'> & { prompts?: string | PromptFiles };
+
+/** A rule file is the user's own choice, so its prompts come from the disk, beside it. */
+export async function readRuleFile(path: string): Promise<Policy> {
+  const policy = await readData(policySchema, path);
+  return policy.prompts ? { ...policy, prompts: resolve(dirname(path), policy.prompts) } : policy;
+}
+
+/** Of policies from the strongest down: the strongest one's value, and every one's exclusions and rules in use. */
+export function joinPolicies(policies: Policy[]): Policy {
+  const settings = policies.reduceRight((under, over) => ({ ...without(under, decidedBy(over)), ...over }));
+  return {
+    ...settings,
+    exclude: policies.flatMap((policy) => policy.exclude ?? []),
+    rules: policies.flatMap((policy) => policy.rules).filter(({ archived }) => !archived),
+  };
+}
+
 export interface RuleLayer {
   name: Exclude<Rule['layer'], 'built-in'>;
   policy: Policy;
@@ -68,38 +98,39 @@ export interface RuleLayer {
 export interface Layers {
   /** The user's layers, strongest first. */
   layers: RuleLayer[];
-  /** Their settings joined: the strongest one's value, and every layer's exclusions and rules in use. */
-  policy: Policy;
+  /** Their settings joined. */
+  policy: OpenPolicy;
   warnings: string[];
 }
 
-/** Reads the rule files and joins them with the repository's policy. One that `isNew` leaves no file out. */
+/**
+ * Reads the rule files and joins them with the repository's policy. One that `isNew` leaves no file out, and has no
+ * say in how the reviewer works.
+ */
 export async function loadLayers(options: TaskOptions, file?: PolicyFile, isNew = false): Promise<Layers> {
   const name = file?.origin ? `${file.path} (${file.origin})` : (file?.path ?? POLICY_FILE);
   const data = file ? parseData(z.looseObject({}, 'must be a mapping of settings'), file.bytes, name) : {};
   for (const key of options.configKeys ?? []) delete data[key];
   const read = async (file: string | Policy | undefined): Promise<Policy> => {
     if (file === '') throw new UsageError('The name of a rule file is empty');
-    return typeof file === 'string' ? readData(policySchema, file) : (file ?? { rules: [] });
+    return typeof file === 'string' ? readRuleFile(file) : (file ?? { rules: [] });
   };
   const own = validate(policySchema, data, name);
-  const { include, exclude, ...checks } = own;
+  const first = await read(options.ruleFile);
+  const waiting = isNew ? (['include', 'exclude', ...TUNING_KEYS] as const) : [];
   const layers: RuleLayer[] = [
-    { name: 'rule-file', policy: await read(options.ruleFile) },
-    { name: 'repository', policy: isNew ? checks : own },
+    { name: 'rule-file', policy: first },
+    { name: 'repository', policy: without(own, waiting) },
     { name: 'global', policy: await read(options.globalRuleFile) },
   ];
-  const policies = layers.map((layer) => layer.policy);
-  return {
-    layers,
-    warnings:
-      isNew && (include?.length || exclude?.length)
-        ? [`${name} comes with this change, so its include and exclude do not apply yet.`]
-        : [],
-    policy: {
-      ...Object.assign({}, ...policies.toReversed()),
-      exclude: policies.flatMap((policy) => policy.exclude ?? []),
-      rules: policies.flatMap((policy) => policy.rules).filter(({ archived }) => !archived),
-    },
-  };
+  const policy: OpenPolicy = joinPolicies(layers.map((layer) => layer.policy));
+  if (file && own.prompts && !isNew && !decidedBy(first).includes('prompts')) {
+    const { folder, files, error } = file.prompts as PolicyPrompts;
+    if (error) throw new UsageError(`Cannot use the prompt folder ${own.prompts} of ${name}: ${error}`);
+    policy.prompts = { folder: file.origin ? `${folder} (${file.origin})` : folder, files };
+  }
+  const filters = own.include?.length || own.exclude?.length ? ['include', 'exclude'] : [];
+  const idle = isNew ? [...filters, ...Object.keys(without(tuningOf(own), decidedBy(first)))] : [];
+  const warning = `${name} comes with this change, so its ${idle.join(', ').replace(/, (\w+)$/, ' and $1')} ${idle.length > 1 ? 'do' : 'does'} not apply yet.`;
+  return { layers, policy, warnings: idle.length > 0 ? [warning] : [] };
 }

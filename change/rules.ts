@@ -3,7 +3,7 @@ import { packagePath } from '../common/package.ts';
 import { checklistName, matcher } from './file-names.ts';
 import type { FileOutcome } from './finding.ts';
 import { locate, pathFromRoot } from './git/repository.ts';
-import type { Policy } from './policy.ts';
+import type { OpenPolicy } from './policy.ts';
 import { loadLayers, type RuleLayer } from './policy.ts';
 import { policyOnDisk } from './policy-file.ts';
 import { maskSecrets } from './secrets.ts';
@@ -66,7 +66,7 @@ export function rulesApplied(task: ReviewTask, outcomes: FileOutcome[]): Pick<Ru
 }
 
 /** The policy as the working tree has it now. */
-export async function openPolicy(options: TaskOptions): Promise<{ root: string; policy: Policy }> {
+export async function openPolicy(options: TaskOptions): Promise<{ root: string; policy: OpenPolicy }> {
   const { root } = await locate(options.repo);
   return { root, policy: (await loadLayers(options, await policyOnDisk(root))).policy };
 }

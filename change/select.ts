@@ -9,7 +9,7 @@ import { commitTrees, rangeTrees } from './inputs/commits.ts';
 import { listed, patchTrees } from './inputs/patch.ts';
 import { fetchRange, lenderFor } from './inputs/remote.ts';
 import { branchTrees, scanTrees, worktreeTrees } from './inputs/worktree.ts';
-import type { Policy } from './policy.ts';
+import type { OpenPolicy } from './policy.ts';
 import { loadLayers } from './policy.ts';
 import { findBranches, governingPolicy } from './policy-file.ts';
 import { ruleBook } from './rules.ts';
@@ -25,7 +25,7 @@ export interface PreviewFile extends Pick<TaskFile, 'path' | 'oldPath' | 'change
 export interface Preview {
   input: ReviewInput;
   root: string;
-  policy: Policy;
+  policy: OpenPolicy;
   files: PreviewFile[];
   warnings: string[];
 }

@@ -162,7 +162,7 @@ export interface TaskOptions {
   /** A path, or what such a file holds. */
   ruleFile?: string | Policy;
   globalRuleFile?: string | Policy;
-  /** Keys of `.review.yaml` that are no policy, because the user also passed that file as configuration. */
+  /** Keys of `.review.yaml` to pass over, as when the user also passed that file as configuration. */
   configKeys?: string[];
   /** The decisions in the working tree count, and not only those from before the change. */
   trustsDecisions?: boolean;

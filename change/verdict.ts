@@ -16,7 +16,7 @@ import type { TreePair } from './git/trees.ts';
 import { type Change, isFile, SUBMODULE_MODE } from './git/trees.ts';
 import { decodeSource } from './masked.ts';
 import { isNotebook, parseNotebook } from './notebook.ts';
-import type { Policy } from './policy.ts';
+import type { OpenPolicy } from './policy.ts';
 import { isCredentialFile } from './secrets/credentials.ts';
 import type { TaskOptions } from './task.ts';
 import { CLAIMED_ENCRYPTED, CREDENTIAL_FILE, type FileView, type Hidden, type ViewedFile, whyGarbled } from './view.ts';
@@ -67,7 +67,7 @@ interface Terms {
   source: TreePair;
   view: FileView;
   request: Pick<TaskOptions, 'include' | 'exclude'>;
-  policy: Policy;
+  policy: OpenPolicy;
 }
 
 export interface FileJudge {

@@ -1,5 +1,5 @@
 import { Lexer, LineCounter, parseDocument } from 'yaml';
-import type * as z from 'zod';
+import * as z from 'zod';
 import { UsageError } from './errors.ts';
 import { decodeText, readLimited } from './files.ts';
 import { formatBytes, LIMITS, nestsTooDeep } from './limits.ts';
@@ -26,6 +26,19 @@ export function validate<T>(schema: z.ZodType<T>, data: unknown, name: string): 
   const result = schema.safeParse(data);
   if (!result.success) throw new UsageError(`${name}: ${describeIssues(result.error)}`);
   return result.data;
+}
+
+type Overrides<Shape> = {
+  [Key in keyof Shape]: z.ZodOptional<z.ZodType<NonNullable<z.output<Shape[Key]>>>>;
+};
+
+/** Every key optional and without its default, which would hide the value that it should inherit. */
+export function overrides<Shape extends Record<string, z.ZodType>>(shape: Shape): Overrides<Shape> {
+  const entries = Object.entries(shape).map(([key, schema]) => {
+    const bare = schema instanceof z.ZodDefault ? (schema.unwrap() as z.ZodType) : schema;
+    return [key, bare.optional().describe(schema.description ?? key)];
+  });
+  return Object.fromEntries(entries);
 }
 
 /** Parses a JSON or YAML file that the user wrote. An empty one is an empty mapping. */

@@ -11,7 +11,7 @@ import { interruptible } from '../common/signals.ts';
 import { type Config, type ConfigFlags, loadConfig } from '../reviewers/config/load.ts';
 import { CONFIG_ONLY_KEYS } from '../reviewers/config/settings.ts';
 import type { ReviewEvent, Reviewer } from '../reviewers/reviewer.ts';
-import { createRouter, environmentUnder } from '../reviewers/routing/router.ts';
+import { createRouter, environmentUnder, overruledVariables } from '../reviewers/routing/router.ts';
 import type { SessionStart } from '../reviewers/session/records.ts';
 import { resumeFrom } from '../reviewers/session/resume.ts';
 import { reviewInSession } from '../reviewers/session/run.ts';
@@ -112,6 +112,7 @@ export async function withChange<T>(
   try {
     const { options, config, request } = await requestOf({ ...given, signal });
     opened = await openTask(request);
+    for (const message of overruledVariables(opened.policy, config)) given.onEvent?.({ type: 'warning', message });
     return await use(options, config, opened);
   } catch (error) {
     // Ctrl-C also ends git, whose failure is then not the cause.

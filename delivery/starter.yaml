@@ -11,6 +11,10 @@
 # Exit with code 4 on a finding this severe or worse: blocker, high, medium or low.
 # min_severity: high
 
+# How everyone's reviewer works, unless a flag says otherwise. "reviewlab promote" writes these from a benchmark.
+# strategy: ranked
+# effort: medium
+
 # Agents are named here and defined under "agents" in the config file.
 # agent: project
 # fallback_agent: claude

@@ -10,12 +10,14 @@ import { differences, digest } from '../common/identity.ts';
 import { packagePath } from '../common/package.ts';
 import { keepingMisquoted } from '../delivery/gate.ts';
 import type { Config } from '../reviewers/config/load.ts';
+import { loadPrompts } from '../reviewers/project/prompts.ts';
 import { createReviewer } from '../reviewers/registry.ts';
 import type { Reviewer } from '../reviewers/reviewer.ts';
 import { namedAgents } from '../reviewers/routing/agents.ts';
 import type { Routing } from '../reviewers/routing/router.ts';
 import { createRouter, environmentUnder } from '../reviewers/routing/router.ts';
 import { createTeam } from '../reviewers/routing/team.ts';
+import { optionsOf } from '../reviewers/spec.ts';
 import type { LabOptions } from './lab.ts';
 import type { TaskSettings } from './tasks.ts';
 import type { Variant } from './variants.ts';
@@ -26,6 +28,8 @@ export interface Contestant extends Variant {
   language: 'en' | 'zh';
   /** Everything that decides its results: its agents' own identities, the language and the rules. */
   identity: Identity;
+  /** The text of each prompt that is not the built-in one, by name. */
+  prompts: Record<string, string>;
   /** Throws a `UsageError` if no review could start. Calls no model. */
   check(): Promise<void>;
   /** The reviewer for one task under its policy. It has no result cache, or repetitions would not be independent. */
@@ -80,6 +84,7 @@ export async function buildContestant(
     ...variant,
     request: { include, exclude, ruleFile, globalRuleFile },
     language,
+    prompts: spec.type === 'project' ? loadPrompts(optionsOf(spec, config.options).prompts).edited : {},
     identity: {
       ...identities.get(chosen),
       language,

@@ -61,10 +61,11 @@ export function refuseChange(runId: string, what: string, wayOn = 'Use a new --r
   throw new UsageError(`The run "${runId}" was started with other settings: ${what}. ${wayOn}, or undo the change.`);
 }
 
-/** Fixed by `prepare` if it was told, else by the first reviewer that ran. */
+/** The most that `prepare` or any review has been asked for. */
 export function savedRepetitions({ run, reviewers, jobs }: RunState): number | undefined {
-  const first = reviewers.find(({ type }) => type !== IMPORTED)?.reviewer;
-  return run.plan.repetitions ?? jobs.findLast((job) => job.reviewer === first)?.repetition;
+  const own = new Set(reviewers.filter(({ type }) => type !== IMPORTED).map(({ reviewer }) => reviewer));
+  const most = jobs.reduce((most, job) => (own.has(job.reviewer) ? Math.max(most, job.repetition) : most), 0);
+  return Math.max(most, run.plan.repetitions ?? 0) || undefined;
 }
 
 /** The reviewers that the run does not have yet. One that it has must be unchanged. */

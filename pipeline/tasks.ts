@@ -1,6 +1,7 @@
 import type { OpenedTask } from '../change/open.ts';
 import { openTask } from '../change/open.ts';
 import type { TaskOptions } from '../change/task.ts';
+import { TUNING_KEYS } from '../change/tuning.ts';
 import { digest } from '../common/identity.ts';
 import type { Job } from './job.ts';
 import type { View } from './repositories/view.ts';
@@ -19,9 +20,17 @@ export interface Tasks {
   close(): Promise<void>;
 }
 
-/** The caller closes the task's snapshot. */
+/** The repository's own tuning is passed over, or it would change the variant under test. The caller closes the snapshot. */
 export function openView({ path, base, head }: View, settings?: Omit<TaskOptions, 'repo'>): Promise<OpenedTask> {
-  return openTask({ ...settings, repo: path, mode: 'range', from: base, to: head, direct: true });
+  return openTask({
+    ...settings,
+    configKeys: TUNING_KEYS,
+    repo: path,
+    mode: 'range',
+    from: base,
+    to: head,
+    direct: true,
+  });
 }
 
 /** Each holds a git process. */

@@ -1,7 +1,8 @@
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
 import type { Policy } from '../change/policy.ts';
-import { policySchema } from '../change/policy.ts';
+import { joinPolicies, policySchema, readRuleFile } from '../change/policy.ts';
+import { decidedBy, TUNING_KEYS, without } from '../change/tuning.ts';
 import { readData, validate } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
 import type { Config } from '../reviewers/config/load.ts';
@@ -105,9 +106,7 @@ export async function readVariants(source: string | Settings): Promise<VariantSp
     if (variants.some((other) => other.name === name)) throw new UsageError(`${where}: two variants have this name`);
     const spec = anchorSpec(validate(reviewerSpecSchema, settings, where), folder);
     const policy =
-      typeof rules === 'string'
-        ? await readData(policySchema, resolve(folder, rules))
-        : validate(policySchema, { rules }, where);
+      typeof rules === 'string' ? await readRuleFile(resolve(folder, rules)) : validate(policySchema, { rules }, where);
     variants.push({
       name,
       spec,
@@ -145,7 +144,7 @@ function wanted(
  * during a run cannot change its later jobs.
  */
 export async function chooseVariants({ options, config }: Lab, state?: RunState): Promise<Variant[]> {
-  const read = async (path?: string): Promise<Policy | undefined> => (path ? readData(policySchema, path) : undefined);
+  const read = async (path?: string): Promise<Policy | undefined> => (path ? readRuleFile(path) : undefined);
   const [rules, globalRules = config.policy] = [await read(options.ruleFile), await read(options.globalRuleFile)];
   const { names, file } = wanted(options, policyOf({ rules, globalRules }).agent ?? 'both', state);
   const chosen = file ? await readVariants(file) : [];
@@ -163,12 +162,24 @@ export async function chooseVariants({ options, config }: Lab, state?: RunState)
     if (!NAME.test(name)) throw new UsageError(`In a benchmark, the name of the agent "${name}" must ${NAME_RULE}`);
     chosen.push(variant);
   }
-  return chosen.map((variant) => underRules({ ...variant, rules: variant.rules ?? rules, globalRules }, config));
+  return chosen.map((variant) =>
+    tuned(underRules({ ...variant, rules: variant.rules ?? rules, globalRules }, config), config),
+  );
+}
+
+/** Moves the tuning of a variant's rule files into its spec, beneath the spec's own keys and the flags. */
+function tuned({ rules, globalRules, ...variant }: Variant, { insisted }: Config): Variant {
+  const bare = (policy?: Policy): Policy | undefined => policy && without(policy, TUNING_KEYS);
+  const policy = policyOf({ rules, globalRules });
+  const keys = decidedBy(policy).filter((key) => !(key in insisted));
+  const laid = Object.fromEntries(keys.map((key) => [key, policy[key]]));
+  const spec = variant.spec.type === 'project' ? { ...laid, ...variant.spec } : variant.spec;
+  return { ...variant, spec, rules: bare(rules), globalRules: bare(globalRules) };
 }
 
 /** The part of the policy that is the same for every repository. */
 export function policyOf({ rules, globalRules }: Pick<Variant, 'rules' | 'globalRules'>): Policy {
-  return { ...globalRules, ...rules, rules: [...(rules?.rules ?? []), ...(globalRules?.rules ?? [])] };
+  return joinPolicies([rules ?? { rules: [] }, globalRules ?? { rules: [] }]);
 }
 
 /** Finds the agents that the rules name. Throws a `UsageError` for one that is not defined. */

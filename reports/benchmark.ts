@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { validate } from '../common/data-file.ts';
+import { overrides, validate } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
 import { interruptible } from '../common/signals.ts';
 import { type RoleSettings, roleSchema } from '../models/settings.ts';
@@ -15,7 +15,6 @@ import { agentsOf, chooseVariants } from '../pipeline/variants.ts';
 import type { ConfigFlags } from '../reviewers/config/load.ts';
 import { defined, layRole, withPresets } from '../reviewers/config/roles.ts';
 import { settingFlags } from '../reviewers/config/settings.ts';
-import { overrides } from '../reviewers/spec.ts';
 import type { ReportJson } from './stage.ts';
 
 /** The flags of `reviewlab all` in camel case, with the same defaults. Paths are relative to the current folder. */

@@ -1,24 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { defined, resolveRoles } from './config/roles.ts';
 import type { Transport } from './external/transports.ts';
-import { projectOptionsSchema } from './project/options.ts';
+import { withDefaults } from './project/options.ts';
 import type { Reviewer } from './reviewer.ts';
-import { withRules } from './rules.ts';
-import type { ReviewerEnvironment, ReviewerSpec, SpecOf } from './spec.ts';
+import { severityCut, withRules } from './rules.ts';
+import { optionsOf, type ReviewerEnvironment, type ReviewerSpec, type SpecOf } from './spec.ts';
 
 /**
  * The one place that builds a reviewer, for `review`, variants and workers alike. Calls no model, and loads only the
  * type that it builds. Throws a `UsageError` if the settings that it needs are missing.
  */
 export async function createReviewer(spec: ReviewerSpec, environment: ReviewerEnvironment): Promise<Reviewer> {
-  return withRules(await build(spec, environment));
+  const cut = spec.type === 'project' ? optionsOf(spec, environment.options).drop_below : undefined;
+  return withRules(await build(spec, environment), severityCut(cut, environment.gate));
 }
 
 async function build(spec: ReviewerSpec, environment: ReviewerEnvironment): Promise<Reviewer> {
-  const options = projectOptionsSchema.parse(defined(environment.options));
+  const options = withDefaults(defined(environment.options));
   switch (spec.type) {
     case 'project': {
-      const { type: _, model: __, reflection: ___, ...own } = spec;
       const roles = resolveRoles(spec, environment);
       const { createModel } = await import('../models/client.ts');
       const reviewer = createModel(roles.reviewer);
@@ -28,7 +28,7 @@ async function build(spec: ReviewerSpec, environment: ReviewerEnvironment): Prom
       const { createProjectReviewer } = await import('./project/reviewer.ts');
       const { cacheFolder, gate } = environment;
       return createProjectReviewer({
-        options: { ...options, ...defined(own) },
+        options: optionsOf(spec, options),
         models: { reviewer, reflection },
         cacheFolder,
         gate,

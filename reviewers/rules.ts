@@ -1,16 +1,24 @@
-import { atLeast, type Dropped, type Finding } from '../change/finding.ts';
+import { atLeast, type Dropped, type Finding, type Severity } from '../change/finding.ts';
 import type { ReviewTask, Rule } from '../change/task.ts';
 import { buildResult, partsOf } from './result.ts';
 import type { Reviewer, ReviewResult } from './reviewer.ts';
 
 type Graded = Pick<Finding, 'severity' | 'existing_code'>;
 
-/** Gives each finding its rule's severity and drops what that rule whitelists, alike for every type of reviewer. */
-export function withRules(reviewer: Reviewer): Reviewer {
-  return { ...reviewer, review: async (task, control) => applyRules(await reviewer.review(task, control), task) };
+/** The least severity that is kept. No cut hides a finding from the gate. */
+export function severityCut(dropBelow: Severity = 'low', gate: Severity = 'blocker'): Severity {
+  return atLeast(dropBelow, gate) ? gate : dropBelow;
 }
 
-export function applyRules(result: ReviewResult, task: ReviewTask): ReviewResult {
+/**
+ * Gives each finding its rule's severity and drops what that rule whitelists, alike for every type of reviewer. What
+ * is then less severe than `cut` is dropped too, except a secret.
+ */
+export function withRules(reviewer: Reviewer, cut?: Severity): Reviewer {
+  return { ...reviewer, review: async (task, control) => applyRules(await reviewer.review(task, control), task, cut) };
+}
+
+export function applyRules(result: ReviewResult, task: ReviewTask, cut: Severity = 'low'): ReviewResult {
   const keyOf = (finding: Finding): string => JSON.stringify([finding.path, finding.start_line, finding.content]);
   const secrets = new Set(task.findings.map(keyOf));
   const ruleOf = (found: Finding): Rule | undefined =>
@@ -26,6 +34,8 @@ export function applyRules(result: ReviewResult, task: ReviewTask): ReviewResult
     const rule = ruleOf(finding);
     if (rule && allows(rule, finding)) {
       dropped.push({ ...finding, dropped_by: 'whitelist', drop_reason: `the rule ${rule.name} allows this call` });
+    } else if (!atLeast(finding.severity, cut) && !secrets.has(keyOf(finding))) {
+      dropped.push({ ...finding, dropped_by: 'severity', drop_reason: `below ${cut}` });
     } else {
       findings.push(finding);
     }

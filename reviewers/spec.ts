@@ -1,22 +1,11 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import type { Severity } from '../change/finding.ts';
+import { tuningSchema } from '../change/tuning.ts';
+import { overrides } from '../common/data-file.ts';
 import { apiKeySchema, baseUrlSchema, type RoleSettings, roleSchema } from '../models/settings.ts';
 import { anchorClaude, type ClaudeSettings, claudeSettingsSchema } from './claude/settings.ts';
-import { type ProjectOptions, projectOptionsSchema } from './project/options.ts';
-
-type Overrides<Shape> = {
-  [Key in keyof Shape]: z.ZodOptional<z.ZodType<NonNullable<z.output<Shape[Key]>>>>;
-};
-
-/** Every key optional and without its default, which would hide the value that it should inherit. */
-export function overrides<Shape extends Record<string, z.ZodType>>(shape: Shape): Overrides<Shape> {
-  const entries = Object.entries(shape).map(([key, schema]) => {
-    const bare = schema instanceof z.ZodDefault ? (schema.unwrap() as z.ZodType) : schema;
-    return [key, bare.optional().describe(schema.description ?? key)];
-  });
-  return Object.fromEntries(entries);
-}
+import { type ProjectOptions, projectOptionsSchema, withDefaults } from './project/options.ts';
 
 const text = z.string().trim().min(1);
 const api_key_env = z
@@ -104,6 +93,14 @@ export interface ReviewerEnvironment {
   gate?: Severity;
   /** Set by `review`, where Claude Code may use the user's own login. A benchmark never does. */
   daily?: boolean;
+}
+
+/** A spec's own options over the configuration's. Tuning that is present as `undefined` is not inherited. */
+export function optionsOf(spec: SpecOf<'project'>, base: Partial<ProjectOptions> = {}): ProjectOptions {
+  const own = Object.entries(spec).filter(([key, value]) =>
+    value === undefined ? key in tuningSchema.shape : key in projectOptionsSchema.shape,
+  );
+  return withDefaults({ ...base, ...Object.fromEntries(own) });
 }
 
 /** Ties a spec's paths to the folder of the file that holds it, so that none leads into a reviewed repository. */

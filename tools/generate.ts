@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { policySchema } from '../change/policy.ts';
+import { TUNING_KEYS, without } from '../change/tuning.ts';
 import { packagePath } from '../common/package.ts';
 import { ownDatasetSchema } from '../dataset/own.ts';
 import { printedResultSchema } from '../delivery/printed.ts';
@@ -54,7 +55,7 @@ const TABLES = {
   claude: keyTable(['claude']),
   options: keyTable(['general', 'options']),
   providers: providerTable(),
-  policy: meaningTable(policySchema),
+  policy: meaningTable(z.object(without(policySchema.shape, TUNING_KEYS))),
   rule: meaningTable(policySchema.shape.rules.in.unwrap().unwrap().element),
 };
 

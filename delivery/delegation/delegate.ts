@@ -9,6 +9,7 @@ import { plural } from '../../common/text.ts';
 import { parseArguments } from '../../models/tools.ts';
 import { type Draft, draftSchema } from '../../reviewers/project/find.ts';
 import { failedFile } from '../../reviewers/result.ts';
+import { environmentUnder } from '../../reviewers/routing/router.ts';
 import {
   keepComments,
   keptComments,
@@ -42,7 +43,7 @@ export async function delegate(
   if (pageSize < PAGE_SIZE.least) throw new UsageError(`A page needs at least ${plural(PAGE_SIZE.least, 'byte')}.`);
   return withChange(given, async (options, config, opened) => {
     const { task, root } = opened;
-    const { requests, paths } = await requestsFor(task, config, options.signal);
+    const { requests, paths } = await requestsFor(task, environmentUnder(opened.policy, config), options.signal);
     const patch = options.patch === undefined ? {} : await keepPatch(options.patch, opened);
     const invocation = invocationOf(options, task);
     const { session_id } = await beginSession({ identity: DELEGATED }, task, { ...options, root, invocation });
@@ -95,8 +96,9 @@ export async function submit(
         `Session ${session_id} was handed over before a change to ${changed.join(' and ')}. Undo that and submit again, or start a new review.`,
       );
     }
+    const environment = environmentUnder(opened.policy, config);
     const result = await examine(options, config, opened, hooks, {
-      reviewer: reviewerOf(drafts, config, unseen),
+      reviewer: reviewerOf(drafts, { ...environment, gate: options.failOn ?? environment.gate }, unseen),
       start,
     });
     await hooks.onResult?.(result, opened.task);

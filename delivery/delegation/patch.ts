@@ -32,7 +32,7 @@ export async function keepPatch(
       texts.push({ path, side, text, exact: text !== undefined && bytes?.equals(Buffer.from(text)) === true });
     }
   }
-  return { patch: btoa(IDLE_PATCH), frozen: { task: data, policy, texts } };
+  return { patch: btoa(IDLE_PATCH), frozen: { task: data, policy: { ...policy, prompts: undefined }, texts } };
 }
 
 /** Lays a frozen change over what `IDLE_PATCH` opened. */

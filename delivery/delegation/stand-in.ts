@@ -6,13 +6,13 @@ import type { ReviewTask } from '../../change/task.ts';
 import type { Model, ModelRequest, ToolCall } from '../../models/model.ts';
 import { FALLBACK_LIMITS } from '../../models/settings.ts';
 import { NO_USAGE } from '../../models/usage.ts';
-import type { Config } from '../../reviewers/config/load.ts';
 import type { Draft } from '../../reviewers/project/find.ts';
-import { type ProjectOptions, projectOptionsSchema } from '../../reviewers/project/options.ts';
+import { type ProjectOptions, withDefaults } from '../../reviewers/project/options.ts';
 import { createProjectReviewer } from '../../reviewers/project/reviewer.ts';
 import { buildResult, partsOf } from '../../reviewers/result.ts';
 import type { Reviewer } from '../../reviewers/reviewer.ts';
-import { withRules } from '../../reviewers/rules.ts';
+import { severityCut, withRules } from '../../reviewers/rules.ts';
+import type { ReviewerEnvironment } from '../../reviewers/spec.ts';
 
 export const DELEGATED = { type: 'delegated' };
 export const COMMENT_TOOL = 'code_comment';
@@ -39,7 +39,7 @@ function reviewerWith(options: Partial<ProjectOptions>, answer: (request: ModelR
     },
   };
   return createProjectReviewer({
-    options: projectOptionsSchema.parse({ ...options, ...WITHOUT_MODEL }),
+    options: withDefaults({ ...options, ...WITHOUT_MODEL }),
     models: { reviewer: model, reflection: model },
   });
 }
@@ -47,7 +47,7 @@ function reviewerWith(options: Partial<ProjectOptions>, answer: (request: ModelR
 /** The requests that a model would get under the default strategy, and the files that are in them whole. */
 export async function requestsFor(
   task: ReviewTask,
-  { options: { context, effort, prompts } }: Config,
+  { options: { context, effort, prompts } = {} }: ReviewerEnvironment,
   signal: AbortSignal,
 ): Promise<{ requests: ModelRequest[]; paths: string[] }> {
   const requests: ModelRequest[] = [];
@@ -63,11 +63,11 @@ export async function requestsFor(
 /** Reports an agent's findings. `unseen` gives the outcome of a file that the agent cannot have reviewed. */
 export function reviewerOf(
   drafts: Draft[],
-  { options: { min_confidence } }: Config,
+  { options: { min_confidence, drop_below } = {}, gate }: ReviewerEnvironment,
   unseen: (path: string) => FileOutcome | undefined,
 ): Reviewer {
   const outcomeOf = (file: FileOutcome): FileOutcome => unseen(file.path) ?? file;
-  return withRules({
+  const reviewer: Reviewer = {
     identity: DELEGATED,
     async review(task, control) {
       // One conversation takes them all, since a finding is placed wherever its quote stands. No prompt is read.
@@ -80,5 +80,6 @@ export function reviewerOf(
       const parts = partsOf(result, task);
       return buildResult(task, { ...parts, files: parts.files.map(outcomeOf) });
     },
-  });
+  };
+  return withRules(reviewer, severityCut(drop_below, gate));
 }

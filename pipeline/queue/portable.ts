@@ -3,15 +3,16 @@
 
 import * as z from 'zod';
 import { policySchema } from '../../change/policy.ts';
+import { TUNING_KEYS, without } from '../../change/tuning.ts';
 import { validate } from '../../common/data-file.ts';
 import { differences } from '../../common/identity.ts';
 import { chosenLimits, type RoleSettings, roleSchema } from '../../models/settings.ts';
 import type { Config } from '../../reviewers/config/load.ts';
 import { reviewerEnvironment } from '../../reviewers/config/load.ts';
-import { defined, layRole, resolveRoles } from '../../reviewers/config/roles.ts';
+import { layRole, resolveRoles } from '../../reviewers/config/roles.ts';
 import { fromFlags } from '../../reviewers/config/settings.ts';
 import { projectOptionsSchema } from '../../reviewers/project/options.ts';
-import type { ModelSpec, ReviewerSpec, SpecOf } from '../../reviewers/spec.ts';
+import { type ModelSpec, optionsOf, type ReviewerSpec, type SpecOf } from '../../reviewers/spec.ts';
 import type { Contestant } from '../contestant.ts';
 import { buildContestant } from '../contestant.ts';
 import type { Job } from '../job.ts';
@@ -35,18 +36,19 @@ const modelsSchema = z.object({ model: modelSchema, reflection: modelSchema });
 const LIMITS = ['timeout', 'budget_tokens'] as const;
 const sentSchema = optionsSchema.extend({ yielding: z.enum(LIMITS).array().default([]) });
 const globs = z.array(z.string()).optional();
+const untuned = policySchema.transform((policy) => without(policy, TUNING_KEYS));
 const rulesSchema = z.object({
   include: globs,
   exclude: globs,
-  rule_file: policySchema.optional(),
-  global: policySchema.optional(),
+  rule_file: untuned.optional(),
+  global: untuned.optional(),
 });
 
 /** What the coordinator sends along with a variant's jobs. */
 export function portableOptions(config: Config, spec: ReviewerSpec): JobMessage['options'] {
   if (spec.type !== 'project') return {};
   const yielding = LIMITS.filter((key) => (spec[key] ?? config.overrides[key]) === undefined);
-  return sentSchema.parse({ ...config.options, ...defined(spec), yielding });
+  return sentSchema.parse({ ...optionsOf(spec, config.options), yielding });
 }
 
 /** The reviewers that this worker runs: those of `--variants`, and those that `--reviewer` names or else all. */

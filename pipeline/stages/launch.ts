@@ -28,7 +28,7 @@ export function onRun<Options extends { workDir: string; runId: string }, Result
 /** As `onRun`, and refuses flags that contradict what the run was prepared with, or that would be ignored. */
 export function runStage<Result>(lab: Lab, name: StageName, work: (stage: Stage) => Promise<Result>): Promise<Result> {
   return onRun(lab, name === 'prepare' || name === 'all', async (stage) => {
-    if (stage.store.exists()) await checkPlan(stage, await readState(stage.store));
+    if (stage.store.exists()) await checkPlan(stage, name, await readState(stage.store));
     const given = await checkFlags(name, stage);
     const result = await work(stage);
     if (name !== 'report' && !lab.options.dryRun) await stage.store.append({ stage_flags: [given] });
@@ -77,9 +77,11 @@ async function withRunLock<T>({ runId, folders }: RunStore, work: () => Promise<
 }
 
 /** A later stage needs none of the flags that `prepare` saved, but one that it is given must agree with them. */
-async function checkPlan(lab: Lab, state: RunState): Promise<void> {
+async function checkPlan(lab: Lab, name: StageName, state: RunState): Promise<void> {
   const { options } = lab;
   const { plan, run_id } = state.run;
+  const repetitions = savedRepetitions(state) ?? options.repetitions;
+  const gains = (name === 'review' || name === 'all') && Number(options.repetitions) > Number(repetitions);
   const flags = {
     dataset: [plan.dataset.name, options.dataset],
     pr: [plan.selection.pr?.toSorted(), options.pr?.toSorted()],
@@ -90,7 +92,7 @@ async function checkPlan(lab: Lab, state: RunState): Promise<void> {
     limit: [plan.selection.limit, options.limit],
     'diff-base': [plan.diff_base, options.diffBase],
     'skip-unavailable': [plan.skip_unavailable, options.skipUnavailable],
-    repetitions: [savedRepetitions(state) ?? options.repetitions, options.repetitions],
+    repetitions: [repetitions, gains ? undefined : options.repetitions],
   };
   const changes = Object.entries(flags)
     .filter(([, [saved, given]]) => given !== undefined && digest(saved) !== digest(given))

@@ -66,7 +66,7 @@ export async function planReviews(stage: Stage, state: RunState, chosen?: Varian
   const open = interleave(
     state.prs,
     variants.map(({ name }) => name),
-    savedRepetitions(state) ?? options.repetitions ?? 1,
+    Math.max(savedRepetitions(state) ?? 1, options.repetitions ?? 1),
   )
     .map((job) => saved.get(job.job_id) ?? job)
     .filter((job) => job.status !== 'completed');
@@ -163,9 +163,16 @@ async function runJobs(stage: Stage, work: ReviewWork): Promise<void> {
 /** Runs the open jobs, storing each as it ends. */
 export async function runReviews(stage: Stage, work: ReviewWork): Promise<Reviewed> {
   const { store } = stage;
-  const saved = new Set(work.state.jobs.map(({ job_id }) => job_id));
-  const fresh = work.open.filter(({ job_id }) => !saved.has(job_id));
-  if (fresh.length > 0) await store.append({ reviewers: work.added, jobs: fresh });
+  const stored = new Set(work.state.jobs.map(({ job_id }) => job_id));
+  const gained = work.open.filter(({ job_id }) => !stored.has(job_id));
+  const prompts = work.added.flatMap(({ reviewer }) =>
+    Object.entries((work.variants.get(reviewer) as Contestant).prompts).map(([name, text]) => ({
+      reviewer,
+      name,
+      text,
+    })),
+  );
+  if (work.added.length + gained.length > 0) await store.append({ reviewers: work.added, prompts, jobs: gained });
   if (work.open.length > 0) await runJobs(stage, work);
 
   const { jobs } = await readState(store);

@@ -32,6 +32,7 @@ export interface Rows {
   refs: Reference;
   diffs: { pr_url: string; path: string; changed_lines: number; hunks: Hunk[] };
   reviewers: { reviewer: string; type: string; identity: Identity; variants_file: string | null };
+  prompts: { reviewer: string; name: string; text: string };
   jobs: { job_id: string; reviewer: string; pr_url: string; repetition: number };
   attempts: {
     job_id: string;

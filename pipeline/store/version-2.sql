@@ -46,3 +46,6 @@ CREATE TABLE trials (
 -- The one candidate that meets the held-out pull requests. It is stored before any of them is reviewed.
 CREATE TABLE finalists (candidate TEXT NOT NULL);
 CREATE TABLE final_tests (outcome TEXT NOT NULL, reason TEXT NOT NULL, comparison JSON NOT NULL);
+
+-- The prompts that a variant had in place of the built-in ones, so that it outlives their folder.
+CREATE TABLE prompts (reviewer TEXT NOT NULL, name TEXT NOT NULL, text TEXT NOT NULL);

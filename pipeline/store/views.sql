@@ -17,6 +17,9 @@ SELECT r.*, p.repo FROM stored.refs r JOIN stored.prs p USING (run_id, pr_url) W
 
 CREATE VIEW reviewers AS SELECT run_id, reviewer, type, identity FROM stored.reviewers;
 
+-- Only those that a variant had in place of the built-in ones.
+CREATE VIEW prompts AS FROM stored.prompts;
+
 -- No request takes no token, so such counts are those of an agent that reports none.
 CREATE MACRO metered(tokens, requests, total) AS CASE WHEN requests = 0 OR total > 0 THEN tokens END;
 CREATE MACRO sum_if_known(part) AS CASE WHEN count(part) = count(*) THEN sum(part)::BIGINT END;

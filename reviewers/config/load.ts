@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type * as z from 'zod';
 import { type Policy, policySchema } from '../../change/policy.ts';
+import { TUNING_KEYS, type Tuning, tuningOf, without } from '../../change/tuning.ts';
 import { readData, validate } from '../../common/data-file.ts';
 import { UsageError } from '../../common/errors.ts';
 import { userFolders } from '../../common/files.ts';
@@ -20,8 +21,10 @@ export interface Config extends Roles {
   agents: Record<string, ReviewerSpec>;
   /** Only what was set. */
   options: Partial<ProjectOptions>;
-  /** The part of `options` that came from flags and variables, and so wins over a repository's policy. */
+  /** The part of `options` that came from flags and variables, and so wins over a policy's limits. */
   overrides: Partial<ProjectOptions>;
+  /** The tuning that a flag sets, or a config file that the caller named. It alone wins over a policy's. */
+  insisted: Tuning;
   /** The file's filters, rules and gate, if it has any. */
   policy?: Policy;
   /** For the user to see, such as a key that was held back. */
@@ -56,14 +59,16 @@ export async function loadConfig(flags: ConfigFlags, variables: NodeJS.ProcessEn
   ];
   const warnings = strayVariables(variables).map((name) => `${name} is not a setting, and is ignored.`);
   const overrides = pick<ProjectOptions>({ ...environment, ...(inCode && file), ...typed }, projectOptionsSchema.shape);
-  const policy = { rules: [], ...pick<Policy>(file, policySchema.shape) };
+  const policy = { rules: [], ...pick<Policy>(without(file, TUNING_KEYS), policySchema.shape) };
+  const options = { ...pick<ProjectOptions>(file, projectOptionsSchema.shape), ...overrides };
   return {
     file: path && resolve(path),
     ...mergeRoles(sources, variables, (message) => warnings.push(message)),
     language: sources.findLast((source) => source.language)?.language,
     agents: file.agents ?? {},
-    options: { ...pick<ProjectOptions>(file, projectOptionsSchema.shape), ...overrides },
+    options,
     overrides,
+    insisted: pick(options, tuningOf({ ...(flags.config !== undefined && file), ...typed })),
     policy: policy.rules.length > 0 || Object.keys(policy).length > 1 ? policy : undefined,
     warnings,
   };
@@ -106,7 +111,7 @@ async function claudeFile(path: string | undefined): Promise<Layer> {
   return path === undefined ? {} : anchor({ claude: await readData(claudeSettingsSchema, path) }, dirname(path));
 }
 
-function pick<T>(source: Layer, shape: object): Partial<T> {
+function pick<T>(source: object, shape: object): Partial<T> {
   return Object.fromEntries(Object.entries(source).filter(([key]) => key in shape)) as Partial<T>;
 }
 

@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { policySchema } from '../../change/policy.ts';
+import { tuningSchema } from '../../change/tuning.ts';
+import { overrides } from '../../common/data-file.ts';
 import { UsageError } from '../../common/errors.ts';
 import { nestsTooDeep } from '../../common/limits.ts';
 import { roleSchema } from '../../models/settings.ts';
 import { claudeSettingsSchema } from '../claude/settings.ts';
 import { projectOptionsSchema } from '../project/options.ts';
-import { overrides, reviewerSpecSchema } from '../spec.ts';
+import { reviewerSpecSchema } from '../spec.ts';
 
 const generalSchema = z.strictObject({
   model: z.string().optional().describe("PROVIDER/NAME: sets the reviewer and reads that provider's key variable"),
@@ -41,8 +43,10 @@ export const configSchema = z.strictObject({
 });
 export type Layer = z.infer<typeof configSchema>;
 
-/** The keys of a config file that a repository's policy may not hold. */
-export const CONFIG_ONLY_KEYS = Object.keys(configSchema.shape).filter((key) => !(key in policySchema.shape));
+/** The keys of a config file that count as settings and not as its policy. */
+export const CONFIG_ONLY_KEYS = Object.keys(configSchema.shape).filter(
+  (key) => !(key in policySchema.shape) || key in tuningSchema.shape,
+);
 
 /** One key of the configuration, with the variable and the flag that are derived from it. */
 export interface Setting {

@@ -71,11 +71,16 @@ export function createProjectReviewer({ options, models, cacheFolder, gate }: Pr
         },
         stop: review.abort,
       };
-      // The confidence cut is applied after the cache, so trying another one costs nothing.
+      // The cuts are applied after the cache, so trying another one costs nothing.
       const cache = cacheFolder
         ? openCache(
             cacheFolder,
-            { ...identity, min_confidence: undefined, gate: options.strategy === 'ranked' ? gate : undefined },
+            {
+              ...identity,
+              min_confidence: undefined,
+              drop_below: undefined,
+              gate: options.strategy === 'ranked' ? gate : undefined,
+            },
             work,
           )
         : NO_CACHE;

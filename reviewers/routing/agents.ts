@@ -1,4 +1,4 @@
-import type { Policy } from '../../change/policy.ts';
+import type { OpenPolicy } from '../../change/policy.ts';
 import { UsageError } from '../../common/errors.ts';
 import type { ReviewerSpec } from '../spec.ts';
 
@@ -15,7 +15,7 @@ export function knownAgents(agents: Agents, chosen?: string): Map<string, Review
 }
 
 /** Each agent that a policy names, with the setting that names it. */
-export function namedAgents(policy: Policy): [name: string | undefined, setting: string][] {
+export function namedAgents(policy: OpenPolicy): [name: string | undefined, setting: string][] {
   return [
     [policy.fallback_agent, 'fallback_agent'],
     [policy.cross_check, 'cross_check'],

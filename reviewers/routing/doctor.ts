@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Policy } from '../../change/policy.ts';
+import type { OpenPolicy } from '../../change/policy.ts';
 import { messageOf } from '../../common/errors.ts';
 import { createModel } from '../../models/client.ts';
 import { probe } from '../../models/probe.ts';
@@ -26,7 +26,7 @@ export function checkAgents(
   agents: Agents,
   environment: ReviewerEnvironment,
   signal: AbortSignal,
-  policy?: Policy,
+  policy?: OpenPolicy,
 ): Promise<AgentCheck[]> {
   const known = knownAgents(agents);
   const named = policy ? [[policy.agent, 'the policy'] as const, ...namedAgents(policy)] : [];

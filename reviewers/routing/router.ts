@@ -1,5 +1,6 @@
-import type { Policy } from '../../change/policy.ts';
+import type { OpenPolicy } from '../../change/policy.ts';
 import type { ReviewTask, TaskFile } from '../../change/task.ts';
+import { decidedBy, tuningOf, without } from '../../change/tuning.ts';
 import { groupBy } from '../../common/collections.ts';
 import type { Config } from '../config/load.ts';
 import { reviewerEnvironment } from '../config/load.ts';
@@ -11,7 +12,7 @@ import type { Member } from './team.ts';
 
 export interface Routing {
   task: ReviewTask;
-  policy: Policy;
+  policy: OpenPolicy;
   /** As the user's configuration defines them. */
   agents: Agents;
   /** The value of --reviewer, which replaces the policy's default agent. Rules keep the agents that they name. */
@@ -21,11 +22,26 @@ export interface Routing {
   build?(name: string, spec: ReviewerSpec, environment: ReviewerEnvironment): Promise<Reviewer>;
 }
 
-/** What the configuration gives agents, with a policy's gate and limits. Flags and variables win over those limits. */
-export function environmentUnder({ timeout, max_tokens, min_severity }: Policy, config: Config): ReviewerEnvironment {
+/**
+ * What the configuration gives agents, under a policy. Flags and variables win over its limits. Only a flag wins over
+ * its tuning, so that a setting left in someone's shell or own file does not give them another reviewer than the team's.
+ */
+export function environmentUnder(policy: OpenPolicy, config: Config): ReviewerEnvironment {
+  const { timeout, max_tokens, min_severity } = policy;
   const limits = { ...(timeout !== undefined && { timeout }), ...(max_tokens && { budget_tokens: max_tokens }) };
-  const options = { ...config.options, ...limits, ...config.overrides };
+  const own = without({ ...config.options, ...limits, ...config.overrides }, decidedBy(policy));
+  const options = { ...own, ...tuningOf(policy), ...config.insisted };
   return { ...reviewerEnvironment(config), options, gate: min_severity };
+}
+
+/** A warning for each variable that the policy leaves without effect. */
+export function overruledVariables(policy: OpenPolicy, { overrides, insisted }: Config): string[] {
+  return decidedBy(policy)
+    .filter((key) => key in overrides && !(key in insisted) && overrides[key] !== policy[key])
+    .map(
+      (key) =>
+        `CODE_REVIEW_${key.toUpperCase()} is ignored, as the policy decides it. Use --${key.replaceAll('_', '-')}.`,
+    );
 }
 
 /**
@@ -36,7 +52,9 @@ export async function createRouter(routing: Routing): Promise<Reviewer> {
   const { task, policy, agents, chosen, environment, build = (_, spec) => createReviewer(spec, environment) } = routing;
   const known = knownAgents(agents, chosen);
   const usual = chosen ?? policy.agent ?? 'project';
-  specOf(known, usual, chosen ? '--reviewer' : 'the policy');
+  const spec = specOf(known, usual, chosen ? '--reviewer' : 'the policy');
+  // The policy tunes the default agent, however this user has defined it. Any other keeps its own settings.
+  if (!chosen && spec.type === 'project') known.set(usual, without(spec, decidedBy(policy)));
   for (const [name, setting] of namedAgents(policy)) if (name) specOf(known, name, setting);
 
   const filesByAgent = assign(task.files, usual);

@@ -193,8 +193,11 @@ async function crossCheck(
 
   const warnings = [...parts.warnings];
   const failed_stages = [...parts.failed_stages, ...second.failed_stages];
-  // An issue with a bad quote was still seen.
-  const sightings = [...second.findings, ...second.dropped.filter(({ dropped_by }) => dropped_by === 'evidence')];
+  // An issue with a bad quote, or under the severity cut, was still seen.
+  const sightings = [
+    ...second.findings,
+    ...second.dropped.filter(({ dropped_by }) => ['evidence', 'severity'].includes(dropped_by)),
+  ];
   const judge = (blocker: Finding): Finding => {
     const noted = (note: string): Finding => ({ ...blocker, note: [blocker.note, note].filter(Boolean).join(' ') });
     if (foundBy(blocker) === name) return noted(`Not cross-checked: ${name} found it and is also the second agent.`);

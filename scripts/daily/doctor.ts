@@ -1,6 +1,6 @@
 import { access, constants, mkdir } from 'node:fs/promises';
 import { gitText } from '../../change/git/run.ts';
-import type { Policy } from '../../change/policy.ts';
+import type { OpenPolicy } from '../../change/policy.ts';
 import { openPolicy } from '../../change/rules.ts';
 import { EXIT, exitCodeOf, messageOf } from '../../common/errors.ts';
 import { userFolders } from '../../common/files.ts';
@@ -14,6 +14,7 @@ import { FALLBACK_LIMITS, type RoleSettings } from '../../models/settings.ts';
 import { SMALL_WINDOW, WIDEN } from '../../models/window.ts';
 import { type Config, requireRole, reviewerEnvironment } from '../../reviewers/config/load.ts';
 import { resolveRoles } from '../../reviewers/config/roles.ts';
+import { loadPrompts } from '../../reviewers/project/prompts.ts';
 import { rehearse } from '../../reviewers/project/rehearse.ts';
 import { namedAgents } from '../../reviewers/routing/agents.ts';
 import { checkAgents } from '../../reviewers/routing/doctor.ts';
@@ -74,10 +75,11 @@ async function roundTrip(name: string, settings: RoleSettings, config: Config, s
 /** The policy, then every model and agent that is configured or that a review here would need. */
 async function checkReviewers(options: DailyOptions, config: Config, signal: AbortSignal): Promise<Check[]> {
   const environment = { ...reviewerEnvironment(config), daily: true };
-  let policy: Policy | undefined;
+  let policy: OpenPolicy | undefined;
   const policyCheck = await check('policy', async () => {
     const opened = await openPolicy(taskOptions(options, config));
     policy = opened.policy;
+    loadPrompts(policy.prompts);
     const decisions = await readDecisions(opened.root);
     return `${plural(policy.rules.length, 'rule')} and ${plural(decisions.length, 'decision')} in ${opened.root}`;
   });

@@ -91,7 +91,11 @@ export function addStageOptions(command: Command): Command {
     .addOption(choice('--diff-base <base>', 'where a diff starts (default: merge-base)', ['merge-base', 'direct']))
     .option('--skip-unavailable', 'fetch now, and leave out pull requests whose commits cannot be had')
     .optionsGroup('Review:')
-    .option('--repetitions <n>', 'reviews of each pull request by each reviewer (default: 1)', integer(1));
+    .option(
+      '--repetitions <n>',
+      'reviews of each pull request by each reviewer; a run can gain more (default: 1)',
+      integer(1),
+    );
   addJobOptions(command)
     .option(
       '--review-timeout <seconds>',

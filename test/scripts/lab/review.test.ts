@@ -106,7 +106,6 @@ test('a change of settings under one run id is refused by name, but a new key or
     ['--prompts prompts', 'prompts.system'],
     ['--rule-file rules.yaml', 'rules.rule_file'],
     ['--language zh', 'language'],
-    ['--repetitions 2', '--repetitions was 1 and is now 2'],
     ['--diff-base direct', '--diff-base'],
     [source, "dataset's content"],
   ]) {
