@@ -80,6 +80,7 @@ async function select(request: TaskRequest, location: Location, store: Store): P
     openTrees(request, location, store),
     findBranches(location.repository, request),
   ]);
+  source.withholds = request.withholds;
   const { input, changes } = source;
   const paths = changes.flatMap(({ path, oldPath }) => [path, oldPath]);
   const [governing, view] = await Promise.all([

@@ -166,6 +166,8 @@ export interface TaskOptions {
   configKeys?: string[];
   /** The decisions in the working tree count, and not only those from before the change. */
   trustsDecisions?: boolean;
+  /** Names files that no reviewer may see, on either side. `read` gives a file's bytes. */
+  withholds?(path: string, read: () => Promise<Buffer | undefined>): Promise<boolean>;
   background?: string;
   language?: 'en' | 'zh';
 }

@@ -27,11 +27,12 @@ export function keepsAscii(encoding: string): boolean {
 
 export const CREDENTIAL_FILE = 'credential file';
 const ENCRYPTED = 'encrypted';
+const WITHHELD = 'withheld from reviewers';
 /** Hiding it is safe, but only the change says that it is secret, so it must not pass for skipped on purpose. */
 export const CLAIMED_ENCRYPTED =
   'hidden, because the change puts it under an encrypting filter that is not set up here; commit .gitattributes first';
 
-export type Hidden = typeof CREDENTIAL_FILE | typeof ENCRYPTED | typeof CLAIMED_ENCRYPTED;
+export type Hidden = typeof CREDENTIAL_FILE | typeof ENCRYPTED | typeof WITHHELD | typeof CLAIMED_ENCRYPTED;
 
 /** A stored file. If `encoding` is set, `bytes` have been turned from that into UTF-8. */
 export interface ViewedFile extends GitObject {
@@ -84,7 +85,9 @@ export async function openView(
       if (!isStored(source)) return CLAIMED_ENCRYPTED;
     }
     for (const [name, entry] of [[oldPath, sides.before] as const, [path, sides.after] as const]) {
-      if (!isFile(entry) || !isCredentialFile(name)) continue;
+      if (!isFile(entry)) continue;
+      if (await source.withholds?.(name, async () => (await store.read(entry.id))?.bytes)) return WITHHELD;
+      if (!isCredentialFile(name)) continue;
       const file = await store.read(entry.id);
       // A hunk cannot show that the rest of the file is harmless.
       const isKnown = file && !sides.onlyHunks && !isBinary(file.bytes);

@@ -3,26 +3,16 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { validate } from '../common/data-file.ts';
 import { messageOf, UsageError } from '../common/errors.ts';
-import { decodeText, readLimited, writeAtomic } from '../common/files.ts';
+import { readLimited, writeAtomic } from '../common/files.ts';
 import { digest } from '../common/identity.ts';
 import { LIMITS } from '../common/limits.ts';
-import { type Dataset, type PullRequest, parsePrUrl, prKey, type Reference } from './dataset.ts';
-import { parseJson } from './json.ts';
+import { byPlace, type Dataset, type PullRequest, parsePrUrl, prKey, type Reference, withIds } from './dataset.ts';
+import { commit, label, readJson, text } from './json.ts';
 
-const POSITIVE_FILE = 'positive_samples.json';
-const NEGATIVE_FILE = 'negative_samples.json';
-
-const commit = z
-  .string()
-  .regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/i, 'must be a full commit id')
-  .toLowerCase();
-const text = z.string().regex(/\S/, 'must not be empty');
-const label = z
-  .string()
-  .nullish()
-  .transform((value) => value?.trim() || 'unknown');
+export const POSITIVE_FILE = 'positive_samples.json';
+export const NEGATIVE_FILE = 'negative_samples.json';
+export const AACR_REPO_URL = 'https://github.com/{owner}/{name}.git';
 
 /** Fields that are not named here are ignored, since upstream keeps adding some. */
 const entrySchema = z.object({
@@ -50,8 +40,7 @@ const entrySchema = z.object({
 type Entry = z.infer<typeof entrySchema>;
 
 async function readEntries(path: string): Promise<Entry[]> {
-  const data = parseJson(decodeText(await readLimited(path, LIMITS.importBytes), path), path);
-  const entries = validate(z.array(entrySchema), data, path);
+  const entries = await readJson(z.array(entrySchema), path);
   const seen = new Set<string>();
   for (const { githubPrUrl } of entries) {
     if (seen.has(prKey(githubPrUrl))) throw new UsageError(`${path} lists ${githubPrUrl} twice`);
@@ -60,34 +49,25 @@ async function readEntries(path: string): Promise<Entry[]> {
   return entries;
 }
 
-/** An id comes from the comment's own content. Comments that are alike in everything get `-2`, `-3`. */
 function referencesOf(entry: Entry, pr_url: string, positive: boolean): Reference[] {
-  const seen = new Map<string, number>();
-  return entry.comments
-    .map(
-      (comment): Omit<Reference, 'ref_id'> => ({
-        pr_url,
-        positive,
-        path: comment.path,
-        side: comment.side,
-        start_line: Math.min(comment.from_line, comment.to_line),
-        end_line: Math.max(comment.from_line, comment.to_line),
-        content: comment.note,
-        category: comment.category,
-        context: comment.context,
-        origin: comment.is_ai_comment ? 'model' : 'human',
-      }),
-    )
-    .map((reference) => {
-      const id = digest(reference, 16);
-      const ordinal = (seen.get(id) ?? 0) + 1;
-      seen.set(id, ordinal);
-      return { ref_id: ordinal === 1 ? id : `${id}-${ordinal}`, ...reference };
-    });
+  return withIds(
+    entry.comments.map((comment) => ({
+      pr_url,
+      positive,
+      path: comment.path,
+      side: comment.side,
+      start_line: Math.min(comment.from_line, comment.to_line),
+      end_line: Math.max(comment.from_line, comment.to_line),
+      content: comment.note,
+      category: comment.category,
+      context: comment.context,
+      origin: comment.is_ai_comment ? 'model' : 'human',
+    })),
+  );
 }
 
 /** Loads a folder in AACR's format. The negative file is optional. The order of the files' entries changes nothing. */
-export async function readDataset(name: Dataset['name'], folder: string): Promise<Dataset> {
+export async function readAacr(folder: string): Promise<Omit<Dataset, 'name' | 'format'>> {
   const negativePath = join(folder, NEGATIVE_FILE);
   const files = [
     { positive: true, entries: await readEntries(join(folder, POSITIVE_FILE)) },
@@ -107,9 +87,9 @@ export async function readDataset(name: Dataset['name'], folder: string): Promis
     }),
   );
   if (byKey.size === 0) throw new UsageError(`${join(folder, POSITIVE_FILE)} holds no pull request`);
-  const prs = [...byKey.values()].sort((a, b) => (a.repo === b.repo ? a.number - b.number : a.repo < b.repo ? -1 : 1));
+  const prs = [...byKey.values()].sort(byPlace);
   references.sort((a, b) => (a.ref_id < b.ref_id ? -1 : 1));
-  return { name, hash: digest([prs, references]), prs, references };
+  return { hash: digest([prs, references]), prs, references };
 }
 
 export interface DatasetSource {
@@ -125,6 +105,9 @@ export const AACR_SOURCE: DatasetSource = {
     [NEGATIVE_FILE]: 'c0601008ec5f444317143b0ee59d7f99a0bc2b45735710d25c2f1a305ee519d0',
   },
 };
+
+/** Of those files once they are read, so it knows a copy however that was saved. */
+export const AACR_HASH = 'e943095ff1949b866af16bbbb67ee8156b58f894edbeebfdea191dd9906877c4';
 
 const sha256 = (bytes: Buffer): string => createHash('sha256').update(bytes).digest('hex');
 

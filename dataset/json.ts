@@ -1,4 +1,7 @@
+import * as z from 'zod';
+import { validate } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
+import { decodeText, readLimited } from '../common/files.ts';
 import { LIMITS } from '../common/limits.ts';
 import { plural } from '../common/text.ts';
 
@@ -35,6 +38,21 @@ export function parseJson(text: string, name: string): unknown {
     throw new UsageError(`${name}: not valid JSON${line}`);
   }
 }
+
+/** Reads a dataset's file. Any fault is a `UsageError` that names the file and the place. */
+export async function readJson<T>(schema: z.ZodType<T>, path: string): Promise<T> {
+  return validate(schema, parseJson(decodeText(await readLimited(path, LIMITS.importBytes), path), path), path);
+}
+
+export const commit = z
+  .string()
+  .regex(/^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})$/, 'must be a full commit id')
+  .toLowerCase();
+export const text = z.string().regex(/\S/, 'must not be empty');
+export const label = z
+  .string()
+  .nullish()
+  .transform((value) => value?.trim() || 'unknown');
 
 function isJson(text: string): boolean {
   try {

@@ -1,13 +1,12 @@
 import { UsageError } from '../common/errors.ts';
 import { digest } from '../common/identity.ts';
-import type { PullRequest } from './dataset.ts';
-import { prKey } from './dataset.ts';
+import { finderOf, type PullRequest, type Split } from './dataset.ts';
 
 /** By the names of the flags. */
 export interface Selection {
   pr?: string[];
   repo?: string[];
-  split?: 'dev' | 'test';
+  split?: Split;
   repo_count?: number;
   seed: number;
   limit?: number;
@@ -27,22 +26,31 @@ const DEVELOPED_ON = new Set([
 ]);
 
 /** Depends on the name alone, so a repository is on the same side in every version of the dataset. */
-export function splitOf(repo: string): 'dev' | 'test' {
+export function splitOf(repo: string): Split {
   const name = repo.toLowerCase();
   return DEVELOPED_ON.has(name) || Number.parseInt(digest(name, 8), 16) % 3 === 0 ? 'dev' : 'test';
+}
+
+export function sideOf(pr: PullRequest): Split {
+  return pr.split ?? splitOf(pr.repo);
 }
 
 function named(prs: PullRequest[], { pr = [], repo = [], split }: Selection): PullRequest[] {
   if (pr.length + repo.length === 0) return prs;
   const where = split ? `the ${split} split` : 'the dataset';
-  const find = (name: string, matches: (pr: PullRequest) => boolean): PullRequest[] => {
-    const found = prs.filter(matches);
+  const find = (name: string, found: PullRequest[]): PullRequest[] => {
     if (found.length > 0) return found;
     throw new UsageError(`${name} is not in ${where}, which has: ${[...new Set(prs.map((p) => p.repo))].join(', ')}`);
   };
+  const withId = finderOf(prs);
   const chosen = new Set([
-    ...pr.flatMap((url) => find(`--pr ${url}`, (p) => prKey(p.pr_url) === prKey(url))),
-    ...repo.flatMap((name) => find(`--repo ${name}`, (p) => p.repo.toLowerCase() === name.toLowerCase())),
+    ...pr.flatMap((url) => find(`--pr ${url}`, withId(url))),
+    ...repo.flatMap((name) =>
+      find(
+        `--repo ${name}`,
+        prs.filter((p) => p.repo.toLowerCase() === name.toLowerCase()),
+      ),
+    ),
   ]);
   return prs.filter((p) => chosen.has(p));
 }
@@ -53,8 +61,11 @@ function named(prs: PullRequest[], { pr = [], repo = [], split }: Selection): Pu
  */
 export function selectPrs(all: PullRequest[], selection: Selection): PullRequest[] {
   const { split, seed, repo_count, limit } = selection;
-  const prs = named(split ? all.filter((pr) => splitOf(pr.repo) === split) : all, selection);
-  if (prs.length === 0) throw new UsageError(`The ${split} split of this dataset holds no repository`);
+  const prs = named(split ? all.filter((pr) => sideOf(pr) === split) : all, selection);
+  if (prs.length === 0) {
+    const lack = all.some((pr) => pr.split) ? `change. Give some "split": "${split}".` : 'repository';
+    throw new UsageError(`The ${split} split of this dataset holds no ${lack}`);
+  }
   const drawn = [...new Set(prs.map((pr) => pr.repo))]
     .map((repo) => ({ repo, lot: digest([seed, repo.toLowerCase()]) }))
     .sort((a, b) => (a.lot < b.lot ? -1 : 1))

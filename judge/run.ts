@@ -1,7 +1,7 @@
 import type { Dropped, FileOutcome, Severity, Side } from '../change/finding.ts';
 import type { Hunk } from '../change/task.ts';
 import type { Identity } from '../common/identity.ts';
-import type { PullRequest, Reference } from '../dataset/dataset.ts';
+import type { Format, PullRequest, Reference } from '../dataset/dataset.ts';
 import type { Usage } from '../models/usage.ts';
 import type { Audit } from './audit/types.ts';
 
@@ -32,7 +32,7 @@ export interface ScoredRun {
   run_id: string;
   /** The settings that `prepare` saved. */
   plan: Identity;
-  dataset: { name: string; hash: string };
+  dataset: { name: string; format?: Format; hash: string };
   score: Score;
   /** What the run has gained since the score was made. None of it is in the rows below. */
   outdated: { jobs: number; reviewers: string[] };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { gitFetch } from '../change/git/fetch.ts';
 import { git as runGit } from '../change/git/run.ts';
-import { readDataset } from '../dataset/aacr.ts';
 import type { PullRequest, Reference } from '../dataset/dataset.ts';
+import { readDataset } from '../dataset/formats.ts';
 import { createRepositories } from '../pipeline/repositories/cache.ts';
 import { repositoryUrl, Unavailable } from '../pipeline/repositories/origin.ts';
 import type { View } from '../pipeline/repositories/view.ts';
@@ -25,11 +25,11 @@ export async function git(cwd: string, ...args: string[]): Promise<string> {
 
 /** The dataset's pull requests in these repositories, except those whose commits cannot be had. */
 export async function fetchPullRequests(input: RealInput, repos: string[], folder: string): Promise<Fetched[]> {
-  const { prs, references } = await readDataset('aacr', input.datasetDir);
+  const { prs, references } = await readDataset(input.datasetDir, 'aacr');
   const signal = new AbortController().signal;
   const repositories = createRepositories({
     folder: join(folder, 'repositories'),
-    urlTemplate: input.repoUrl,
+    urls: input.repoUrl,
     concurrency: 1,
     signal,
   });

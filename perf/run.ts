@@ -1,7 +1,7 @@
 import { cpus, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, program } from 'commander';
-import { DEFAULT_REPO_URL } from '../pipeline/repositories/origin.ts';
+import { AACR_REPO_URL } from '../dataset/aacr.ts';
 import { calibration } from './calibration.ts';
 import { cost } from './cost.ts';
 import { kills } from './kills.ts';
@@ -36,7 +36,7 @@ program
   .name('npm run perf --')
   .addArgument(new Argument('[benchmarks...]', 'default: all').choices(Object.keys(BENCHMARKS)))
   .option('--dataset-dir <dir>', "AACR-Bench's files, for the benchmarks on real pull requests", process.env.AACR_DIR)
-  .option('--repo-url <template>', 'where their repositories are', DEFAULT_REPO_URL)
+  .option('--repo-url <template>', 'where their repositories are', AACR_REPO_URL)
   .option('--peer <binary>', "OpenCodeReview's platform binary, to measure beside us")
   .parse();
 

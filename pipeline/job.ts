@@ -3,6 +3,7 @@ import { commentSchema, droppedSchema, fileOutcomeSchema } from '../change/findi
 import { changedLines } from '../change/hunks.ts';
 import type { ReviewTask } from '../change/task.ts';
 import { digest } from '../common/identity.ts';
+import { FORMATS } from '../dataset/dataset.ts';
 import type { Budget } from '../models/budget.ts';
 import { NO_USAGE, usageSchema } from '../models/usage.ts';
 import { reviewResultSchema } from '../reviewers/reviewer.ts';
@@ -18,7 +19,7 @@ export const jobSchema = z.object({
   reviewer: z.string(),
   /** The variant's identity, as the run stored it. */
   identity: z.record(z.string(), z.unknown()),
-  dataset: z.enum(['aacr', 'sample']),
+  dataset: z.enum(FORMATS),
   pr: z.object({ pr_url: z.string(), repo: z.string(), source_commit: z.string(), target_commit: z.string() }),
   diff_base: z.enum(['merge-base', 'direct']),
   language: z.enum(['en', 'zh']),

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { SEVERITIES } from '../change/finding.ts';
 import { flagOf } from '../common/text.ts';
+import { KNOWN_DATASETS } from '../dataset/dataset.ts';
 import type { Budget } from '../models/budget.ts';
 import { type Config, type ConfigFlags, loadConfig } from '../reviewers/config/load.ts';
 import type { Forecast } from './spending.ts';
@@ -26,7 +27,7 @@ const [text, count, lines] = [z.string(), z.int().positive(), z.int().min(0)];
 export const labOptionsSchema = z
   .strictObject({
     workDir: text,
-    dataset: z.enum(['aacr', 'sample']),
+    dataset: z.enum(KNOWN_DATASETS),
     datasetDir: text,
     pr: text.array(),
     repo: text.array(),

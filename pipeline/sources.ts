@@ -2,35 +2,52 @@
 
 import { join } from 'node:path';
 import { UsageError } from '../common/errors.ts';
-import { AACR_SOURCE, ensureDownloaded, readDataset } from '../dataset/aacr.ts';
-import type { Dataset } from '../dataset/dataset.ts';
+import { AACR_SOURCE, ensureDownloaded } from '../dataset/aacr.ts';
+import type { Dataset, Format } from '../dataset/dataset.ts';
+import { detectFormat, FORMAT_SPECS, formatOf, readDataset } from '../dataset/formats.ts';
 import { buildSample, SAMPLE_FOLDER } from '../dataset/sample.ts';
 import { workFolders } from './folders.ts';
-import type { Lab, LabOptions } from './lab.ts';
+import type { Lab, LabOptions, Stage } from './lab.ts';
 import type { Repositories, RepositoryOptions } from './repositories/cache.ts';
 import { createRepositories } from './repositories/cache.ts';
-import { DEFAULT_REPO_URL } from './repositories/origin.ts';
-import type { RunPlan } from './store/rows.ts';
+import type { RepoUrls } from './repositories/origin.ts';
+import type { Rows, RunPlan } from './store/rows.ts';
 
 export async function loadDataset(lab: Lab): Promise<Dataset> {
-  const { dataset = 'aacr', datasetDir, workDir } = lab.options;
+  const { dataset, datasetDir, workDir } = lab.options;
   if (dataset === 'sample') {
     if (datasetDir) throw new UsageError('--dataset sample is bundled, so it takes no --dataset-dir');
-    return readDataset(dataset, SAMPLE_FOLDER);
+    return readDataset(SAMPLE_FOLDER, dataset);
   }
-  if (datasetDir) return readDataset(dataset, datasetDir);
-  const folder = join(workFolders(workDir).datasets, dataset);
+  if (datasetDir) return readDataset(datasetDir, dataset);
+  if (dataset === 'reviewbench') {
+    throw new UsageError(
+      '--dataset reviewbench needs --dataset-dir with a clone of https://github.com/review-bench/ReviewBench',
+    );
+  }
+  const folder = join(workFolders(workDir).datasets, 'aacr');
   await ensureDownloaded(AACR_SOURCE, folder, lab);
-  return readDataset(dataset, folder);
+  return readDataset(folder, 'aacr');
+}
+
+/** The format of the run's dataset, also before the run is prepared. It loads no data. */
+export async function runFormat({ store, options: { dataset, datasetDir } }: Stage): Promise<Format> {
+  if (!store.exists()) return dataset ?? (datasetDir ? detectFormat(datasetDir) : 'aacr');
+  const [{ plan }] = (await store.read((select) => select('FROM runs'))) as [Rows['runs']];
+  return formatOf(plan.dataset);
 }
 
 /** Where a dataset's repositories are fetched from. The sample's are built here first. */
-export async function repoUrlOf(
-  dataset: Dataset['name'],
+export async function repoUrlsOf(
+  format: Format,
   options: Pick<LabOptions, 'workDir' | 'repoUrl'>,
-): Promise<string> {
-  if (dataset === 'sample') return buildSample(workFolders(options.workDir).cache);
-  return options.repoUrl ?? DEFAULT_REPO_URL;
+  own?: RunPlan['repositories'],
+): Promise<RepoUrls> {
+  if (format === 'sample') return buildSample(workFolders(options.workDir).cache);
+  const urls = options.repoUrl ?? own ?? FORMAT_SPECS[format].repoUrl;
+  // A worker takes no address from a queue.
+  if (!urls) throw new UsageError('A worker needs --repo-url for the repositories of a dataset.json.');
+  return urls;
 }
 
 /** Where a run's repositories are cached, and where they come from. */
@@ -38,12 +55,13 @@ export async function repositoryPlaces(
   { options, signal }: Lab<Pick<LabOptions, 'workDir' | 'repoUrl'>>,
   plan: RunPlan,
 ): Promise<Omit<RepositoryOptions, 'concurrency'>> {
-  if (plan.dataset.name === 'sample' && options.repoUrl) {
+  const format = formatOf(plan.dataset);
+  if (format === 'sample' && options.repoUrl) {
     throw new UsageError("--repo-url would have no effect: the sample's repositories are bundled.");
   }
   return {
     folder: workFolders(options.workDir).repositories,
-    urlTemplate: await repoUrlOf(plan.dataset.name, { ...options, repoUrl: options.repoUrl ?? plan.repo_url }),
+    urls: await repoUrlsOf(format, { ...options, repoUrl: options.repoUrl ?? plan.repo_url }, plan.repositories),
     signal,
   };
 }

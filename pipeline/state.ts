@@ -32,7 +32,9 @@ const JOBS = `
 export function readState(store: RunStore): Promise<RunState> {
   return store.read(async (select) => ({
     run: (await select<Rows['runs']>('FROM runs'))[0] as Rows['runs'],
-    prs: await select('FROM prs WHERE skipped_reason IS NULL'),
+    prs: await select(
+      'SELECT * FROM prs LEFT JOIN pr_details USING (pr_url) WHERE skipped_reason IS NULL ORDER BY prs.rowid',
+    ),
     skipped: await select('FROM prs WHERE skipped_reason IS NOT NULL'),
     reviewers: await select('FROM reviewers'),
     jobs: await select(JOBS),

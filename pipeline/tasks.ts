@@ -3,6 +3,7 @@ import { openTask } from '../change/open.ts';
 import type { TaskOptions } from '../change/task.ts';
 import { TUNING_KEYS } from '../change/tuning.ts';
 import { digest } from '../common/identity.ts';
+import { holdsReferences } from '../dataset/formats.ts';
 import type { Job } from './job.ts';
 import type { View } from './repositories/view.ts';
 
@@ -20,7 +21,10 @@ export interface Tasks {
   close(): Promise<void>;
 }
 
-/** The repository's own tuning is passed over, or it would change the variant under test. The caller closes the snapshot. */
+/**
+ * The repository's own tuning is passed over, or it would change the variant under test, and a dataset that is
+ * committed there is withheld. The caller closes the snapshot.
+ */
 export function openView({ path, base, head }: View, settings?: Omit<TaskOptions, 'repo'>): Promise<OpenedTask> {
   return openTask({
     ...settings,
@@ -30,6 +34,7 @@ export function openView({ path, base, head }: View, settings?: Omit<TaskOptions
     from: base,
     to: head,
     direct: true,
+    withholds: holdsReferences,
   });
 }
 

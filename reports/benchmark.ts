@@ -22,7 +22,7 @@ export interface BenchmarkOptions
   extends Omit<z.input<typeof labOptionsSchema>, 'dataset' | 'judge'>,
     ConfigFlags,
     BenchmarkControl {
-  /** `aacr`, `sample`, or the folder of a dataset in the format of AACR-Bench. */
+  /** `aacr`, `sample`, or the folder of a dataset in any format. `reviewbench` needs a clone as `datasetDir`. */
   dataset?: string;
   /** Names, as for `--reviewer`, or a mapping of names to settings, as under `variants` in a variants file. */
   reviewers?: string[] | Record<string, unknown>;

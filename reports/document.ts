@@ -103,10 +103,6 @@ export function sentenceCase(words: string): string {
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
-export function prName(pr: { repo: string; number: number }): string {
-  return `${pr.repo}#${pr.number}`;
-}
-
 export const COUNT_COLUMNS: Columns<Omit<Counts, 'credited' | 'generated'> & { generated: number | null }> = {
   Matched: (row) => count(row.matched),
   Comments: (row) => count(row.generated),

@@ -12,10 +12,14 @@ import { breakdowns, REVIEWER, repositories, results, stability } from './sectio
 import { lead, pairedTests } from './sections/verdict.ts';
 import { comments, misses, sensitivity } from './sections/why.ts';
 
-const CREDITS: Record<string, string> = {
-  aacr: 'AACR-Bench (github.com/alibaba/aacr-bench, arXiv 2601.19494, Apache-2.0), or data in its format',
-  sample: 'the sample that comes with reviewlab, written and labelled by a model',
-};
+const CREDITS = new Map([
+  ['aacr', 'AACR-Bench (github.com/alibaba/aacr-bench, arXiv 2601.19494, Apache-2.0), or data in its format'],
+  [
+    'reviewbench',
+    'ReviewBench (github.com/review-bench/ReviewBench, MIT), labelled by a model and audited by its authors',
+  ],
+  ['sample', 'the sample that comes with reviewlab, written and labelled by a model'],
+]);
 
 /** The project reviewer has a model's whole settings under this key, and Claude Code only a name. */
 function modelOf({ model }: Identity): string | undefined {
@@ -32,7 +36,7 @@ function changedSettings(run: ScoredRun, row: ScoredRun['reviewers'][number]): s
 
 function setup(run: ScoredRun): Block[] {
   const facts = Object.entries({
-    Dataset: CREDITS[run.dataset.name] ?? run.dataset.name,
+    Dataset: CREDITS.get(run.dataset.name) ?? run.dataset.name,
     'Dataset hash': run.dataset.hash.slice(0, 16),
     'Diff base': String(run.plan.diff_base),
     Judge: describeJudge(run.score.judge),

@@ -1,5 +1,5 @@
 import type { FileOutcome } from '../finding.ts';
-import type { Hunk, ReviewInput } from '../task.ts';
+import type { Hunk, ReviewInput, TaskOptions } from '../task.ts';
 import { fieldsOf } from './paths.ts';
 import { GitError, git } from './run.ts';
 import type { Store } from './store.ts';
@@ -83,6 +83,7 @@ export interface TreePair {
   from?: string;
   /** The changed files that this checkout puts under an encrypting filter, and whether that filter is set up. */
   encrypted?: Map<string, boolean>;
+  withholds?: TaskOptions['withholds'];
   changes: Change[];
   /** Files that could not be put in a tree. */
   leftOut?: FileOutcome[];

@@ -6,7 +6,7 @@ import { byText, groupBy } from '../../common/collections.ts';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { scope } from '../../common/signals.ts';
-import type { PullRequest } from '../../dataset/dataset.ts';
+import { type PullRequest, prName } from '../../dataset/dataset.ts';
 import type { Budget } from '../../models/budget.ts';
 import { type Model, ModelError } from '../../models/model.ts';
 import { addUsage, NO_USAGE } from '../../models/usage.ts';
@@ -178,7 +178,7 @@ export async function auditPools(
       for (const { key } of openClaims(pool)) pool.failures.set(key, messageOf(error));
     }
     const [failure] = pool.failures.values();
-    progress?.advance(failure && `${pool.pr.repo}#${pool.pr.number} has undecided comments: ${failure}`);
+    progress?.advance(failure && `${prName(pool.pr)} has undecided comments: ${failure}`);
   }
 
   await new PQueue({ concurrency: auditing.concurrency }).addAll(waiting.map((pool) => () => run(pool)));

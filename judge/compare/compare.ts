@@ -80,8 +80,9 @@ function requireComparable(first: ScoredRun, second: ScoredRun): void {
   const name = ({ run_id, score }: ScoredRun): string => `${run_id}@${score.score_id}`;
   const refusal = `Cannot compare ${name(first)} with ${name(second)}`;
   if (first.dataset.hash !== second.dataset.hash) {
+    const [a, b] = [first.dataset.name, second.dataset.name];
     throw new UsageError(
-      `${refusal}: their datasets differ. Prepare a new run from one dataset, review or import there, and score it.`,
+      `${refusal}: their datasets differ (${a === b ? `two versions of ${a}` : `${a} and ${b}`}). Prepare a new run from one dataset, review or import there, and score it.`,
     );
   }
   const differing = differences(termsOf(first.score), termsOf(second.score));

@@ -4,9 +4,11 @@ import { openTask } from '../../change/open.ts';
 import type { ReviewTask } from '../../change/task.ts';
 import { groupBy } from '../../common/collections.ts';
 import type { PullRequest } from '../../dataset/dataset.ts';
+import { holdsReferences } from '../../dataset/formats.ts';
+import { localPath } from '../../dataset/location.ts';
 import { diffsOf } from '../job.ts';
 import { cacheOf } from '../repositories/cache.ts';
-import { localPath, repositoryUrl } from '../repositories/origin.ts';
+import { type RepoUrls, repositoryUrl } from '../repositories/origin.ts';
 import { readView } from '../repositories/view.ts';
 import type { RunState } from '../state.ts';
 import type { RunPlan } from '../store/rows.ts';
@@ -17,7 +19,7 @@ import type { ImportedResult } from './read.ts';
 interface Places {
   /** The repository cache. */
   folder: string;
-  urlTemplate: string;
+  urls: RepoUrls;
   signal: AbortSignal;
 }
 
@@ -29,7 +31,7 @@ export async function readLocal<T>(
   read: (task: ReviewTask) => Promise<T> | T,
 ): Promise<T | undefined> {
   const view = await readView(cacheOf(places.folder, pr.repo), { ...pr, diff_base }, places.signal);
-  const repo = view?.path ?? localPath(repositoryUrl(places.urlTemplate, pr.repo));
+  const repo = view?.path ?? localPath(repositoryUrl(places.urls, pr.repo));
   if (!repo || !existsSync(repo)) return undefined;
   const range = {
     from: view?.base ?? pr.source_commit,
@@ -38,7 +40,7 @@ export async function readLocal<T>(
     policyCommit: view?.base ?? pr.source_commit,
     direct: !!view || diff_base === 'direct',
   };
-  const opened = await openTask({ repo, mode: 'range', ...range }).catch(() => undefined);
+  const opened = await openTask({ repo, mode: 'range', ...range, withholds: holdsReferences }).catch(() => undefined);
   try {
     return opened && (await read(opened.task));
   } finally {

@@ -6,8 +6,9 @@ import { UsageError } from '../../common/errors.ts';
 import { decodeText, readLimited } from '../../common/files.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { PullRequest } from '../../dataset/dataset.ts';
-import { parsePrUrl, prKey } from '../../dataset/dataset.ts';
+import { finderOf, gitPath, parsePrUrl, prKey } from '../../dataset/dataset.ts';
 import { parseRecords } from '../../dataset/json.ts';
+import { benchPrSchema } from '../../dataset/reviewbench.ts';
 import type { ReviewResult } from '../../reviewers/reviewer.ts';
 import { reviewResultSchema } from '../../reviewers/reviewer.ts';
 import type { AttemptStatus } from '../store/rows.ts';
@@ -33,7 +34,7 @@ const label = z.string().nullish();
 
 const commentSchema = z
   .object({
-    path: z.string().transform((path) => path.replaceAll('\\', '/').replace(/^(\.\/)+/, '')),
+    path: z.string().transform(gitPath),
     // Required, or a file that calls it something else would score as all unplaced.
     start_line: line,
     end_line: line.optional(),
@@ -81,7 +82,21 @@ export interface ImportedResult {
   comments: ImportedComment[];
 }
 
-function resultOf(data: unknown, source: string): ImportedResult {
+/** The input of ReviewBench's judge, in our words. */
+const findingsSchema = z
+  .object({
+    pr: benchPrSchema,
+    findings: z.array(z.looseObject({ file: z.string(), message: z.string() })).max(MOST_COMMENTS),
+  })
+  .transform(({ pr, findings }) => ({
+    pr_url: pr.pr_url,
+    comments: findings.map((finding) => ({ ...finding, path: finding.file, content: finding.message })),
+    manifest: { input: { resolved_head: pr.target_commit } },
+  }));
+
+function resultOf(given: unknown, source: string): ImportedResult {
+  const isFindings = given instanceof Object && 'findings' in given && !('comments' in given);
+  const data = isFindings ? validate(findingsSchema, given, source) : given;
   const { pr_url, status, comments, manifest, failed_stages } = validate(resultSchema, data, source);
   // As with our own reviews, one that found something before it failed, or went on without a stage, is partial.
   const partial = STATUSES[status] === 'failed' ? comments?.length : failed_stages?.length;
@@ -122,17 +137,17 @@ function words(name: string): string {
 }
 
 /** An OpenCodeReview file does not name its pull request, so its path or its reviewed commit has to. */
-function inferPr(result: ImportedResult, path: string, prs: PullRequest[]): PullRequest | undefined {
+function inferPr(result: ImportedResult, path: string, prs: PullRequest[]): PullRequest[] {
   const name = words(resolve(path).replace(/\.\w+$/, ''));
-  const byName = prs.filter((pr) => name.endsWith(words(`${pr.repo}/${pr.number}`)));
-  const [pr, other] = byName.length > 0 ? byName : prs.filter((pr) => pr.target_commit === result.head);
-  if (other) throw new UsageError(`${path} could be ${pr?.pr_url} or ${other.pr_url}. Add "pr_url" to it.`);
-  return pr;
+  const byName = prs.filter((pr) => name.endsWith(words(pr.number ? `${pr.repo}/${pr.number}` : pr.pr_url)));
+  return byName.length > 0 ? byName : prs.filter((pr) => pr.target_commit === result.head);
 }
 
 /** Reads result files and folders. `only` is the pull request of a result that names none. */
 export async function readImport(paths: string[], prs: PullRequest[], only?: string): Promise<Import> {
-  const byKey = new Map(prs.map((pr) => [prKey(pr.pr_url), pr]));
+  const withId = finderOf(prs);
+  // Only where every id is an address can a result's be told from a mistake by its looks.
+  const fits = (id: string): boolean => !!parsePrUrl(id) || prs.some(({ pr_url }) => !parsePrUrl(pr_url));
   const found: Import = { results: new Map(), strangers: [] };
   let [bytes, used] = [0, false];
   for (const path of (await Promise.all(paths.map(filesOf))).flat()) {
@@ -144,11 +159,13 @@ export async function readImport(paths: string[], prs: PullRequest[], only?: str
     const results = parseResults(decodeText(content, path), path);
     for (const result of results) {
       const url = result.pr_url ?? only;
-      if (url === undefined ? results.length > 1 : !parsePrUrl(url)) {
-        throw new UsageError(`${result.source}: pr_url must look like https://github.com/OWNER/NAME/pull/1`);
+      if (url === undefined ? results.length > 1 : !fits(url)) {
+        throw new UsageError(`${result.source}: pr_url must look like ${prs[0]?.pr_url}`);
       }
       used ||= prKey(url ?? '') === prKey(only ?? '');
-      const pr = url === undefined ? inferPr(result, path, prs) : byKey.get(prKey(url));
+      const [pr, other] = url === undefined ? inferPr(result, path, prs) : withId(url);
+      if (other)
+        throw new UsageError(`${result.source} could be ${pr?.pr_url} or ${other.pr_url}. Give it one as "pr_url".`);
       const earlier = pr && found.results.get(pr.pr_url);
       if (earlier)
         throw new UsageError(`${pr.pr_url} is there twice: ${earlier.source} and ${result.source}. Keep one.`);

@@ -18,7 +18,7 @@ import { createRepositories } from '../repositories/cache.ts';
 import type { View } from '../repositories/view.ts';
 import type { JobStep } from '../run-job.ts';
 import { runJob } from '../run-job.ts';
-import { repoUrlOf } from '../sources.ts';
+import { repoUrlsOf } from '../sources.ts';
 import { createTasks, type Tasks } from '../tasks.ts';
 import { type Board, boardOf, type Envelope, envelopeSchema, isSpent, NOT_RUN, sharedBudget } from './board.ts';
 import { offeredSpecs, variantFor } from './portable.ts';
@@ -50,7 +50,7 @@ export async function runWorker(lab: Lab<LabOptions & { queue: string }>): Promi
   async function cacheOf(dataset: Job['dataset']): Promise<Repositories> {
     return createRepositories({
       folder: folders.repositories,
-      urlTemplate: await repoUrlOf(dataset, options),
+      urls: await repoUrlsOf(dataset, options),
       concurrency: options.repositoryConcurrency,
       signal,
     });

@@ -6,8 +6,9 @@ import { clearAbandoned, makeScratch } from '../../change/git/store.ts';
 import { FatalError, messageOf } from '../../common/errors.ts';
 import { scope } from '../../common/signals.ts';
 import type { PullRequest } from '../../dataset/dataset.ts';
+import { localPath, REPO_NAME } from '../../dataset/location.ts';
 import { DISK_FULL } from '../folders.ts';
-import { COMMIT_ID, localOrigin, localPath, REPO_NAME, remoteOrigin, repositoryUrl, Unavailable } from './origin.ts';
+import { COMMIT_ID, localOrigin, type RepoUrls, remoteOrigin, repositoryUrl, Unavailable } from './origin.ts';
 import { createView, type Revisions, readView, type View } from './view.ts';
 
 type Commits = Pick<PullRequest, 'repo' | 'source_commit' | 'target_commit'>;
@@ -23,15 +24,14 @@ export interface Repositories {
 
 export interface RepositoryOptions {
   folder: string;
-  /** With `{owner}` and `{name}`. It may be a local path. */
-  urlTemplate: string;
+  urls: RepoUrls;
   /** Repositories fetched at once. The pull requests of one take turns, so that each reuses what the last fetched. */
   concurrency: number;
   signal: AbortSignal;
 }
 
 export function cacheOf(folder: string, repo: string): string {
-  return resolve(folder, repo.replace('/', '__'));
+  return resolve(folder, repo.replaceAll('/', '__'));
 }
 
 export function createRepositories(options: RepositoryOptions): Repositories {
@@ -50,7 +50,7 @@ export function createRepositories(options: RepositoryOptions): Repositories {
       throw new Unavailable('the pull request needs a repository named OWNER/NAME and two full commit ids');
     }
     const cache = cacheOf(options.folder, repo);
-    const url = repositoryUrl(options.urlTemplate, repo);
+    const url = repositoryUrl(options.urls, repo);
     const cached = await readView(cache, change, signal);
     if (cached?.whole) return cached;
     try {

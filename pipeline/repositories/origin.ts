@@ -2,9 +2,8 @@
 
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { gitFetch } from '../../change/git/fetch.ts';
 import { createBare } from '../../change/git/repository.ts';
 import { barePlace, GitError, type GitOptions, gitLines } from '../../change/git/run.ts';
@@ -12,21 +11,16 @@ import { withoutCredentials } from '../../common/http.ts';
 import { linesOf } from '../../common/text.ts';
 import { DISK_FULL } from '../folders.ts';
 
-export const DEFAULT_REPO_URL = 'https://github.com/{owner}/{name}.git';
-
-/** OWNER/NAME, with nothing that could act as an option, leave a folder or change the host of a URL. */
-export const REPO_NAME = /^\w[\w.-]*\/(?!\.+$)[\w.-]+$/;
 export const COMMIT_ID = /^[0-9a-f]{40}$/;
 
-export function repositoryUrl(template: string, repo: string): string {
-  const [owner = '', name = ''] = repo.split('/');
-  return template.replaceAll('{owner}', owner).replaceAll('{name}', name);
-}
+/** A template with `{owner}` and `{name}`, or each repository's own URL. A URL may be a local path. */
+export type RepoUrls = string | Record<string, string>;
 
-/** The folder that a URL names on this machine. As for git, a colon before the first slash means a host. */
-export function localPath(url: string): string | undefined {
-  if (url.startsWith('file://')) return fileURLToPath(url);
-  return /^[^/]{2,}:/.test(url) ? undefined : resolve(url);
+/** `{owner}` is all of the name before its last part, so it holds any subgroups. */
+export function repositoryUrl(urls: RepoUrls, repo: string): string {
+  if (typeof urls !== 'string') return urls[repo] as string;
+  const parts = repo.split('/');
+  return urls.replaceAll('{owner}', parts.slice(0, -1).join('/')).replaceAll('{name}', parts.at(-1) as string);
 }
 
 /** A commit cannot be had. The message gives the cause and holds no credentials. */

@@ -3,6 +3,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { link, mkdir, rm } from 'node:fs/promises';
 import { UsageError } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
+import { formatOf } from '../../dataset/formats.ts';
 import type { StageName } from '../flags.ts';
 import { checkFlags } from '../flags.ts';
 import type { Lab, Stage } from '../lab.ts';
@@ -83,7 +84,7 @@ async function checkPlan(lab: Lab, name: StageName, state: RunState): Promise<vo
   const repetitions = savedRepetitions(state) ?? options.repetitions;
   const gains = (name === 'review' || name === 'all') && Number(options.repetitions) > Number(repetitions);
   const flags = {
-    dataset: [plan.dataset.name, options.dataset],
+    dataset: [formatOf(plan.dataset), options.dataset],
     pr: [plan.selection.pr?.toSorted(), options.pr?.toSorted()],
     repo: [plan.selection.repo?.toSorted(), options.repo?.toSorted()],
     split: [plan.selection.split, options.split],

@@ -1,11 +1,11 @@
 import { resolve } from 'node:path';
 import { UsageError } from '../../common/errors.ts';
-import { withoutCredentials } from '../../common/http.ts';
-import type { Dataset, PullRequest } from '../../dataset/dataset.ts';
-import { type Selection, selectPrs } from '../../dataset/select.ts';
+import { type Dataset, type PullRequest, prName } from '../../dataset/dataset.ts';
+import { FORMAT_SPECS } from '../../dataset/formats.ts';
+import { storedLocation } from '../../dataset/location.ts';
+import { type Selection, selectPrs, sideOf } from '../../dataset/select.ts';
 import type { LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
-import { localPath } from '../repositories/origin.ts';
 import { loadDataset, openRepositories } from '../sources.ts';
 import { type RunState, readState } from '../state.ts';
 import type { Rows, RunPlan } from '../store/rows.ts';
@@ -28,18 +28,19 @@ export interface Prepared {
   skipped: { pr_url: string; reason: string | null }[];
 }
 
-function selectionOf({ pr, repo, split, repoCount, seed = 42, limit }: LabOptions): Selection {
-  return { pr, repo, split, repo_count: repoCount ?? (pr || repo || split ? undefined : 10), seed, limit };
+function selectionOf({ pr, repo, split, repoCount, seed = 42, limit }: LabOptions, draw?: number): Selection {
+  return { pr, repo, split, repo_count: repoCount ?? (pr || repo || split ? undefined : draw), seed, limit };
 }
 
-function planOf({ options, config }: Stage, { name, hash }: Dataset): RunPlan {
+function planOf({ options, config }: Stage, { name, format, hash, repositories }: Dataset): RunPlan {
   const { repoUrl, variants } = options;
   return {
-    dataset: { name, hash },
-    selection: selectionOf(options),
+    dataset: { name, format, hash },
+    repositories,
+    selection: selectionOf(options, FORMAT_SPECS[format].draw),
     skip_unavailable: options.skipUnavailable ?? false,
     diff_base: options.diffBase ?? 'merge-base',
-    repo_url: repoUrl && (localPath(repoUrl) ?? (/^https?:/i.test(repoUrl) ? withoutCredentials(repoUrl) : repoUrl)),
+    repo_url: repoUrl && storedLocation(repoUrl),
     repetitions: options.repetitions,
     language: config.language,
     reviewers: options.reviewer,
@@ -54,7 +55,7 @@ async function markUnavailable(stage: Stage, plan: RunPlan, prs: PullRequest[]):
     return await Promise.all(
       prs.map(async (pr) => {
         const cause = await repositories.unavailable(pr, plan.diff_base);
-        progress.advance(cause && `${pr.repo}#${pr.number} is left out: ${cause}`);
+        progress.advance(cause && `${prName(pr)} is left out: ${cause}`);
         return { ...pr, skipped_reason: cause ?? null };
       }),
     );
@@ -81,14 +82,19 @@ export async function draftRun(stage: Stage): Promise<RunDraft> {
     ? await markUnavailable(stage, plan, selected)
     : selected.map((pr) => ({ ...pr, skipped_reason: null }));
   const [prs, skipped] = [all.filter((pr) => !pr.skipped_reason), all.filter((pr) => pr.skipped_reason)];
-  if (prs.length === 0) throw new UsageError('None of the pull requests is available. Check --repo-url.');
+  if (prs.length === 0)
+    throw new UsageError(
+      `None of the pull requests is available. Check --repo-url. The first: ${skipped[0]?.skipped_reason}`,
+    );
   const urls = new Set(all.map((pr) => pr.pr_url));
   const kept = new Set(prs.map((pr) => pr.pr_url));
   const run = { run_id: store.runId, created_at: new Date().toISOString(), plan };
+  const refs = dataset.references.filter((ref) => urls.has(ref.pr_url));
+  const pr_details = all.map((pr) => ({ pr_url: pr.pr_url, split: sideOf(pr), clean: pr.clean ?? false }));
   return {
     state: { run, prs, skipped, reviewers: [], jobs: [] },
     references: dataset.references.filter((ref) => ref.positive && kept.has(ref.pr_url)).length,
-    save: () => store.create({ runs: [run], prs: all, refs: dataset.references.filter((ref) => urls.has(ref.pr_url)) }),
+    save: () => store.create({ runs: [run], prs: all, pr_details, refs, ref_details: refs }),
   };
 }
 

@@ -2,6 +2,8 @@ import { which } from 'zx';
 import { messageOf, UsageError } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { plural } from '../../common/text.ts';
+import { prName } from '../../dataset/dataset.ts';
+import { formatOf } from '../../dataset/formats.ts';
 import type { JobCounts } from '../../judge/run.ts';
 import { countJobs } from '../../judge/run.ts';
 import { totalTokens } from '../../models/usage.ts';
@@ -110,7 +112,7 @@ function jobsOf({ options }: Stage, { state, variants, open }: ReviewWork): Job[
     const { identity, language } = variants.get(reviewer) as Contestant;
     return {
       ...{ run_key, job_id, attempt: attempts + 1, reviewer, identity, language },
-      dataset: plan.dataset.name,
+      dataset: formatOf(plan.dataset),
       pr: prs.get(pr_url) as Job['pr'],
       diff_base: plan.diff_base,
       timeout_seconds: options.reviewTimeout,
@@ -152,7 +154,7 @@ async function runJobs(stage: Stage, work: ReviewWork): Promise<void> {
       const ending = outcome.reason
         ? `${outcome.status} (${outcome.reason.split('\n')[0]})`
         : plural(outcome.comments.length, 'comment');
-      progress.advance(`${job.reviewer} on ${job.pr.repo}#${job.pr.pr_url.split('/').at(-1)}, ${ending}`);
+      progress.advance(`${job.reviewer} on ${prName(job.pr)}, ${ending}`);
     },
   }).finally(progress.close);
   if (budget?.exhausted) {

@@ -64,11 +64,11 @@ export async function selectReviews(select: Select, { sql, parameters }: Attempt
   const failuresOf = groupBy(failures, (failure) => failure.job_id);
   const jobs = await seen<Rows['jobs']>(
     `SELECT job_id, reviewer, pr_url, repetition FROM jobs JOIN seen USING (job_id) JOIN prs USING (pr_url)
-     ORDER BY reviewer, repo, number, repetition`,
+     ORDER BY reviewer, repo, number, pr_url, repetition`,
   );
   return {
-    prs: await select('FROM prs ORDER BY repo, number'),
-    references: await select('FROM refs ORDER BY path, start_line, ref_id'),
+    prs: await select('FROM prs LEFT JOIN pr_details USING (pr_url) ORDER BY repo, number, pr_url'),
+    references: await select('FROM refs LEFT JOIN ref_details USING (ref_id) ORDER BY path, start_line, ref_id'),
     jobs: jobs.map((job) => ({
       ...jobOf(job, attemptsOf.get(job.job_id) ?? []),
       failed_stages: failuresOf.get(job.job_id)?.map(({ stage, count }) => ({ stage, count })),

@@ -1,7 +1,7 @@
 import type { FileOutcome } from '../../change/finding.ts';
 import type { Hunk } from '../../change/task.ts';
 import type { Identity } from '../../common/identity.ts';
-import type { PullRequest, Reference } from '../../dataset/dataset.ts';
+import type { Format, PullRequest, Reference } from '../../dataset/dataset.ts';
 import type { Selection } from '../../dataset/select.ts';
 import type { Audit, AuditIssue } from '../../judge/audit/types.ts';
 import type { Comparison } from '../../judge/compare/compare.ts';
@@ -10,7 +10,9 @@ import type { Usage } from '../../models/usage.ts';
 
 /** What `prepare` froze. */
 export interface RunPlan {
-  dataset: { name: 'aacr' | 'sample'; hash: string };
+  dataset: { name: string; format?: Format; hash: string };
+  /** Where each repository is, for a dataset that says so itself. */
+  repositories?: Record<string, string>;
   selection: Selection;
   skip_unavailable: boolean;
   diff_base: 'merge-base' | 'direct';
@@ -30,6 +32,8 @@ export interface Rows {
   runs: { run_id: string; created_at: string; plan: RunPlan };
   prs: PullRequest & { skipped_reason: string | null };
   refs: Reference;
+  pr_details: Pick<PullRequest, 'pr_url' | 'split' | 'clean'>;
+  ref_details: Pick<Reference, 'ref_id' | 'severity' | 'source'>;
   diffs: { pr_url: string; path: string; changed_lines: number; hunks: Hunk[] };
   reviewers: { reviewer: string; type: string; identity: Identity; variants_file: string | null };
   prompts: { reviewer: string; name: string; text: string };

@@ -49,3 +49,7 @@ CREATE TABLE final_tests (outcome TEXT NOT NULL, reason TEXT NOT NULL, compariso
 
 -- The prompts that a variant had in place of the built-in ones, so that it outlives their folder.
 CREATE TABLE prompts (reviewer TEXT NOT NULL, name TEXT NOT NULL, text TEXT NOT NULL);
+
+-- More of each PR and reference. A clean PR is one that nobody had to fix.
+CREATE TABLE pr_details (pr_url TEXT NOT NULL, split TEXT NOT NULL, clean BOOLEAN NOT NULL);
+CREATE TABLE ref_details (ref_id TEXT NOT NULL, severity TEXT, source TEXT);

@@ -5,15 +5,17 @@ FROM stored.runs;
 
 -- The size leaves out files that no reviewer was given, such as lock files.
 CREATE VIEW prs AS
-SELECT p.*, d.reviewable_files, d.reviewable_lines
+SELECT p.*, d.reviewable_files, d.reviewable_lines, split, coalesce(clean, false) AS clean
 FROM stored.prs p
+LEFT JOIN stored.pr_details USING (run_id, pr_url)
 LEFT JOIN (
   SELECT run_id, pr_url, count(*) AS reviewable_files, sum(changed_lines)::BIGINT AS reviewable_lines
   FROM stored.diffs GROUP BY ALL
 ) d USING (run_id, pr_url);
 
 CREATE VIEW refs AS
-SELECT r.*, p.repo FROM stored.refs r JOIN stored.prs p USING (run_id, pr_url) WHERE p.skipped_reason IS NULL;
+SELECT r.*, p.repo, severity, source FROM stored.refs r JOIN stored.prs p USING (run_id, pr_url)
+LEFT JOIN stored.ref_details USING (run_id, ref_id) WHERE p.skipped_reason IS NULL;
 
 CREATE VIEW reviewers AS SELECT run_id, reviewer, type, identity FROM stored.reviewers;
 

@@ -1,9 +1,8 @@
 import { groupBy, sum } from '../../common/collections.ts';
-import type { Reference } from '../../dataset/dataset.ts';
+import { prName, type Reference } from '../../dataset/dataset.ts';
 import type { Analysis, JobRow } from '../../judge/analysis/types.ts';
 import { labelsOf } from '../../judge/audit/figures.ts';
 import type { ScoredComment, ScoredRun } from '../../judge/run.ts';
-import { prName } from '../document.ts';
 import { DROPPED_CANDIDATE, outcomeKey } from '../outcomes.ts';
 
 /** A reference, a comment or a pair of them, with what became of it. */

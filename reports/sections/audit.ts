@@ -1,4 +1,5 @@
 import { plural } from '../../common/text.ts';
+import { prName } from '../../dataset/dataset.ts';
 import type { Analysis } from '../../judge/analysis/types.ts';
 import { type AuditFigures, type AuditSummary, LABELS } from '../../judge/audit/types.ts';
 import type { Comparison } from '../../judge/compare/compare.ts';
@@ -12,7 +13,6 @@ import {
   decimal,
   folded,
   percent,
-  prName,
   type ReportTable,
   table,
   text,

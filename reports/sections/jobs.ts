@@ -1,5 +1,6 @@
 import { from, op } from 'arquero';
 import { plural } from '../../common/text.ts';
+import { prName } from '../../dataset/dataset.ts';
 import type { Analysis, ReviewerSummary } from '../../judge/analysis/types.ts';
 import { JOB_STATUSES, type ScoredRun } from '../../judge/run.ts';
 import { totalTokens } from '../../models/usage.ts';
@@ -13,7 +14,6 @@ import {
   dollars,
   heading,
   percent,
-  prName,
   type ReportTable,
   sentenceCase,
   table,

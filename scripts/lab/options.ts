@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../change/finding.ts';
+import { KNOWN_DATASETS } from '../../dataset/dataset.ts';
 import { DEFAULTS } from '../../pipeline/lab.ts';
 
 export function integer(least: number): (text: string) => number {
@@ -46,7 +47,10 @@ export function addJobOptions(command: Command): Command {
   return command
     .option('--reviewer <name>', 'project, claude, baseline, both or an agent (repeatable; default: both)', collect)
     .option('--variants <file>', 'YAML file that names reviewers')
-    .option('--repo-url <template>', 'where to fetch from (default: https://github.com/{owner}/{name}.git)')
+    .option(
+      '--repo-url <template>',
+      'where to fetch from (default: as the dataset says; for AACR, https://github.com/{owner}/{name}.git)',
+    )
     .option('--repository-concurrency <n>', 'repositories fetched at once', integer(1), DEFAULTS.repositoryConcurrency)
     .option('--job-concurrency <n>', 'jobs run at once', integer(1), DEFAULTS.jobConcurrency);
 }
@@ -80,12 +84,23 @@ export function addScoreOptions(command: Command): Command {
 export function addStageOptions(command: Command): Command {
   addFormat(command.requiredOption('--run-id <id>', 'name of the run'))
     .optionsGroup('Prepare (saved with the run):')
-    .addOption(choice('--dataset <name>', 'benchmark to use (default: aacr)', ['aacr', 'sample']))
-    .option('--dataset-dir <dir>', 'read the dataset from here and download nothing')
-    .option('--pr <url>', 'take this pull request (repeatable)', collect)
+    .addOption(
+      choice('--dataset <name>', 'benchmark to use (default: that of --dataset-dir, else aacr)', [...KNOWN_DATASETS]),
+    )
+    .option('--dataset-dir <dir>', "a folder with dataset.json or AACR's files, or a clone of ReviewBench")
+    .option('--pr <url>', 'take this pull request, or the change with this id (repeatable)', collect)
     .option('--repo <owner/name>', 'take this repository (repeatable)', collect)
-    .addOption(choice('--split <split>', 'take one side of a fixed split by repository', ['dev', 'test']))
-    .option('--repo-count <n>', 'draw this many repositories (default: 10, or the whole split)', integer(1))
+    .addOption(
+      choice('--split <split>', 'take one side of a fixed split: by repository, or in a dataset.json by change', [
+        'dev',
+        'test',
+      ]),
+    )
+    .option(
+      '--repo-count <n>',
+      'draw this many repositories (default: all; of AACR, 10 or the whole split)',
+      integer(1),
+    )
     .option('--seed <n>', "seed of the draw, and of the audit's order (default: 42)", integer(0))
     .option('--limit <n>', 'keep at most this many pull requests', integer(1))
     .addOption(choice('--diff-base <base>', 'where a diff starts (default: merge-base)', ['merge-base', 'direct']))

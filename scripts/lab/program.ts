@@ -32,7 +32,9 @@ bind(stage('score', 'judge comments against references'), async () => (await imp
 bind(stage('audit', 'check all comments against the code'), async () => (await import('../audit.ts')).run);
 bind(stage('report', 'write the reports of a score'), async () => (await import('../report.ts')).run);
 bind(
-  addFormat(add('import <files...>', 'add outside results: JSON Lines, OpenCodeReview files or a folder of them'))
+  addFormat(
+    add('import <files...>', 'add outside results: JSON Lines, OpenCodeReview or ReviewBench files, or a folder'),
+  )
     .requiredOption('--run-id <id>', 'a prepared run')
     .requiredOption('--name <name>', 'reviewer name for the results')
     .option('--pr <url>', 'pull request of a file that names none')

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { UsageError } from '../../common/errors.ts';
-import { readDataset } from '../../dataset/aacr.ts';
 import { parsePrUrl, prKey } from '../../dataset/dataset.ts';
+import { readDataset } from '../../dataset/formats.ts';
 import { scratch } from '../support/cli.ts';
 import { writeFiles } from '../support/repository.ts';
 
@@ -29,7 +29,7 @@ function load(positives: unknown, negatives?: unknown) {
     'positive_samples.json': typeof positives === 'string' ? positives : JSON.stringify(positives),
     ...(negatives !== undefined && { 'negative_samples.json': JSON.stringify(negatives) }),
   });
-  return readDataset('aacr', folder);
+  return readDataset(folder, 'aacr');
 }
 
 test('keeps negatives, mends a reversed range, and takes a pull request that has only negatives', async () => {

@@ -3,12 +3,12 @@ import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { linesOf } from '../../common/text.ts';
-import { readDataset } from '../../dataset/aacr.ts';
+import { readDataset } from '../../dataset/formats.ts';
 import { buildSample, SAMPLE_FOLDER } from '../../dataset/sample.ts';
 import { scratch } from '../support/cli.ts';
 import { writeFiles } from '../support/repository.ts';
 
-const { prs, references } = await readDataset('sample', SAMPLE_FOLDER);
+const { prs, references } = await readDataset(SAMPLE_FOLDER, 'sample');
 
 function git(template, pr, ...args) {
   const folder = template.replace(join('{owner}', '{name}'), pr.repo);

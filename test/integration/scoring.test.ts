@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readDataset } from '../../dataset/aacr.ts';
+import { readDataset } from '../../dataset/formats.ts';
 import { reviewlab, scratch } from '../support/cli.ts';
 import { writeFiles } from '../support/repository.ts';
 
@@ -8,7 +8,7 @@ const folder = process.env.AACR_DIR as string;
 test.skipIf(!folder)("AACR's own references all match in any order, and doubled they halve precision", async () => {
   const home = scratch();
   const run = (...args: string[]) => reviewlab([...args, '--run-id', 'all', '--format', 'json'], { home });
-  const { prs, references } = await readDataset('aacr', folder);
+  const { prs, references } = await readDataset(folder, 'aacr');
   await run('prepare', '--dataset-dir', folder, '--repo-count', '50');
   const arrangements = {
     same: (list: object[]) => list,

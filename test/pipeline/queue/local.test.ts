@@ -73,7 +73,7 @@ beforeEach(() => {
   ) => {
     // Each run is another user's, as in a new container with the same work folder.
     vi.stubEnv('CODE_REVIEW_STATE_DIR', scratch());
-    const repositories = createRepositories({ folder, urlTemplate: repo.path, concurrency: 1, signal });
+    const repositories = createRepositories({ folder, urls: repo.path, concurrency: 1, signal });
     const variantOf = (started) => ({
       request: {},
       reviewerFor: async () => ({

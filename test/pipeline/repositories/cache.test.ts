@@ -13,8 +13,8 @@ import { repository } from '../../support/repository.ts';
 
 const ABSENT = 'a'.repeat(40);
 const pr = (source_commit, target_commit) => ({ repo: 'acme/shop', source_commit, target_commit });
-const open = (urlTemplate, folder = scratch(), signal = new AbortController().signal) =>
-  createRepositories({ folder, urlTemplate, concurrency: 2, signal });
+const open = (urls, folder = scratch(), signal = new AbortController().signal) =>
+  createRepositories({ folder, urls, concurrency: 2, signal });
 const gitIn = (path, ...args) => execFileSync('git', ['--git-dir', path, ...args], { encoding: 'utf8' }).trim();
 const has = (path, object) => spawnSync('git', ['--git-dir', path, 'cat-file', '-e', object]).status === 0;
 
@@ -218,7 +218,7 @@ test.each([
   expect(withoutCredentials(text)).toBe(shown);
 });
 
-test.each(['../up', 'a/..', '-x/y', 'a/b/c', 'a@b/c', 'a b/c', 'ext::sh/c'])(
+test.each(['../up', 'a/..', '-x/y', 'a/../c', 'a@b/c', 'a b/c', 'ext::sh/c'])(
   '%s is no repository name',
   async (repo) => {
     const folder = scratch();

@@ -1,0 +1,99 @@
+import { readdirSync, readFileSync, renameSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { exportRepository } from '../../../change/export.ts';
+import { openView } from '../../../pipeline/tasks.ts';
+import { scratch } from '../../support/cli.ts';
+import { call, modelServer } from '../../support/model-server.ts';
+import { repository, writeFiles } from '../../support/repository.ts';
+import { finder, LATER, REFERENCE } from './benchmark.ts';
+import { importResults, runHere } from './set-up.ts';
+
+const code = (body: string) => `export function mean(total, count) {\n  ${body}\n}\n`;
+const REQUEST = 'https://gitlab.example/team/web/calc/-/merge_requests/1';
+const json = (changes, name = 'team') => JSON.stringify({ schema_version: 1, name, changes });
+
+/** A team that commits its dataset as it grows, so each change's tree holds a copy, and one change edits it. */
+function team() {
+  const repo = repository({ 'README.md': 'A calculator.\n' });
+  const changes = [];
+  for (const [index, id] of [REQUEST, 'second', 'third'].entries()) {
+    const path = `part${index + 1}.js`;
+    const base = repo.git('rev-parse', 'HEAD').trim();
+    const saved = index === 1 ? { 'bench/dataset.json': json(changes) } : {};
+    const head = repo.commit({ [path]: code('return total / count;'), ...saved }, 'Add a mean');
+    const references = [{ path, start_line: 2, text: REFERENCE, source: `${REQUEST}#note_${index}` }];
+    changes.push({ id, repository: '..', base, head, split: index ? 'test' : 'dev', references });
+  }
+  repo.commit({ 'part1.js': code(`return ${LATER}();`), 'bench/dataset.json': json(changes) }, LATER);
+  const home = scratch();
+  const run = (line: string, env?) => runHere(line.split(' '), home, env);
+  const sql = async (query: string) => (await runHere(['sql', query, '--format', 'json'], home)).json;
+  return { repo, home, changes, run, sql, source: `--dataset-dir ${join(repo.path, 'bench')}` };
+}
+
+test('a dataset that lies in its own repository runs under its name, and no reviewer sees it or a later commit', async () => {
+  const { repo, home, run, sql, source } = team();
+  const server = await modelServer((request) => {
+    if (!request.tools.includes('code_comment') || request.turn > 1)
+      return finder({ ...request, turn: request.turn === 2 ? 1 : 3 });
+    return [
+      call('code_search', { search_text: 'fixedAfter|divisor|total', use_perl_regexp: true }),
+      call('file_find', { query_name: 'json' }),
+      call('file_read_diff', { path_array: ['bench/dataset.json'] }),
+      ...['part1.js', 'bench/dataset.json'].map((file_path) => call('file_read', { file_path })),
+    ];
+  });
+  const line = `all --run-id r ${source} --reviewer project --effort low --judge lexical --format json`;
+  const { code, json } = await run(line, server.env());
+  expect(code).toBe(0);
+  expect(json.dataset).toMatchObject({ name: 'team', format: 'own' });
+  expect(json.reviewers.project.micro).toMatchObject({ matched: 3, references: 3, cluster_by: 'pr', clusters: 3 });
+  expect(server.requests.flatMap((request) => request.results).join()).toContain('total / count');
+  const sent = JSON.stringify(server.requests.map((request) => request.body));
+  expect(sent).not.toContain(LATER);
+  expect(sent).not.toContain(REFERENCE);
+
+  expect(readFileSync(join(home, 'reports/benchmarks/r/report.md'), 'utf8')).toContain('dataset team');
+  expect(
+    await sql('SELECT dataset, repo, split, source FROM runs, prs JOIN refs USING (pr_url, repo) WHERE number = 1'),
+  ).toEqual([{ dataset: 'team', repo: basename(repo.path), split: 'dev', source: `${REQUEST}#note_0` }]);
+  expect(await sql("SELECT pr_url, status FROM files WHERE path LIKE '%.json'")).toEqual([
+    { pr_url: 'second', status: 'skipped' },
+  ]);
+});
+
+test('the checkout for a reviewer that reads files itself lacks the dataset too', async () => {
+  const { repo, changes } = team();
+  const [{ task }, folder] = [await openView({ path: repo.path, ...changes[2], whole: true }), scratch()];
+  await exportRepository(task, folder).finally(task.snapshot.close);
+  expect(readdirSync(folder).sort()).toEqual(['.git', 'README.md', 'part1.js', 'part2.js', 'part3.js']);
+});
+
+test('later stages find the repository without the dataset, or by --repo-url once it has moved', async () => {
+  const { repo, home, run, source } = team();
+  expect((await run(`prepare --run-id r ${source} --split test --format json`)).json).toMatchObject({
+    dataset: 'team',
+    prs: 2,
+  });
+  await run(`prepare --run-id moved ${source} --pr ${REQUEST}/diffs`);
+  expect((await run('review --run-id r --reviewer baseline')).code).toBe(0);
+  renameSync(join(repo.path, '.git'), join(home, 'calc.git'));
+  expect((await run('review --run-id moved --reviewer baseline')).stderr).toContain('there is no git repository at');
+  expect((await run('review --run-id moved --reviewer baseline --repo-url calc.git')).code).toBe(0);
+});
+
+test('results are imported by id, and compare names two datasets that differ', async () => {
+  const { home, changes, run, source } = team();
+  writeFiles(home, { 'other/dataset.json': json(changes.slice(1), 'other') });
+  const comments = [{ path: 'part2.js', start_line: 2, content: REFERENCE }];
+  for (const [id, flags] of [
+    ['a', source],
+    ['b', '--dataset-dir other'],
+  ]) {
+    await run(`prepare --run-id ${id} ${flags}`);
+    await importResults(home, id, 'x', JSON.stringify({ pr_url: 'second', comments }));
+    expect((await run(`score --run-id ${id} --judge lexical --format json`)).json.matches).toBe(1);
+  }
+  expect(await run('compare a/x b/x')).toMatchObject({ code: 2, stderr: expect.stringContaining('(team and other)') });
+});
