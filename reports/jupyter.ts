@@ -35,7 +35,7 @@ async function bundleOf(block: Block): Promise<object> {
     };
   }
   // The classes keep Jupyter from reading text between dollar signs as a formula.
-  const html = renderBlock(block).replace(/<(t[dh])>/g, '<$1 style="text-align: left">');
+  const html = renderBlock(block).replace(/<(t[dh])(?: class="name[^"]*")?>/g, '<$1 style="text-align: left">');
   return { 'text/html': `<div class="tex2jax_ignore mathjax_ignore">${html}</div>` };
 }
 

@@ -42,3 +42,14 @@ export const OUTCOMES = {
 };
 
 export const DROPPED_CANDIDATE: OutcomeLook = { key: 'candidate', label: 'dropped candidate', colour: COLOURS.dropped };
+
+const BY_KEY = new Map([...OUTCOMES.reference, ...OUTCOMES.comment, DROPPED_CANDIDATE].map((one) => [one.key, one]));
+
+export const isMiss = (key: string): boolean => key.startsWith('reference-');
+export const isUnmatched = (key: string): boolean => key.startsWith('comment-');
+
+/** The look of an outcome that stands alone, whose label must also say what kind it is. */
+export function lookOf(key: string): OutcomeLook {
+  const look = BY_KEY.get(key) as OutcomeLook;
+  return { ...look, label: `${isMiss(key) ? 'missed: ' : isUnmatched(key) ? 'unmatched: ' : ''}${look.label}` };
+}

@@ -61,11 +61,17 @@ function reportJson(run: ScoredRun, analysis: Analysis) {
 }
 
 /** Writes every form of a report into `folder`, each file whole or not at all. */
-async function writeReport(folder: string, report: Report, run: ScoredRun, analysis: Analysis): Promise<void> {
+async function writeReport(
+  folder: string,
+  report: Report,
+  run: ScoredRun,
+  analysis: Analysis,
+  stage: Stage,
+): Promise<void> {
   const charts = new Map(chartsOf(report).map((chart) => [`${chart.name}.svg`, chart.spec]));
   for (const [file, spec] of charts) await writeAtomic(join(folder, 'charts', file), await renderSvg(spec));
   await writeAtomic(join(folder, 'report.json'), `${printableJson(reportJson(run, analysis))}\n`);
-  await writeAtomic(join(folder, 'report.html'), await renderPage(report, run, analysis));
+  await writeAtomic(join(folder, 'report.html'), await renderPage(report, run, analysis, stage));
   await writeAtomic(join(folder, 'report.md'), renderMarkdown(report));
   // A chart that only an earlier score had would pass for one of this score's. A killed writer leaves .tmp files.
   for (const place of [folder, join(folder, 'charts')]) {
@@ -92,13 +98,14 @@ export async function chosenScore({ options, store, signal, log }: Stage): Promi
 
 /** Writes to the run's folder. A score asked for by id, or of file coverage, gets a folder of its own inside it. */
 export async function writeReports(
-  { options, store }: Stage,
+  stage: Stage,
   scored: ScoredRun,
 ): Promise<{ json: ReportJson; folder: string; text: string }> {
+  const { options, store } = stage;
   const analysis = analyse(scored);
   const report = buildReport(scored, analysis);
   const apart = namedScore(options) !== undefined || scored.score.protocol === 'file-coverage';
   const folder = join(store.folders.reports, apart ? analysis.score_id : '');
-  if (!options.dryRun) await writeReport(folder, report, scored, analysis);
+  if (!options.dryRun) await writeReport(folder, report, scored, analysis, stage);
   return { json: reportJson(scored, analysis), folder, text: renderTerminal(report, scored, analysis) };
 }

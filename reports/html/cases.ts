@@ -1,24 +1,51 @@
+import type { DiffLine } from '../../change/hunks.ts';
 import { groupBy, sum } from '../../common/collections.ts';
 import { prName, type Reference } from '../../dataset/dataset.ts';
 import type { Analysis, JobRow } from '../../judge/analysis/types.ts';
 import { labelsOf } from '../../judge/audit/figures.ts';
+import { casesOf, type JobCase, type Pair } from '../../judge/cases.ts';
 import type { ScoredComment, ScoredRun } from '../../judge/run.ts';
 import { DROPPED_CANDIDATE, outcomeKey } from '../outcomes.ts';
-
-/** A reference, a comment or a pair of them, with what became of it. */
-export interface Case {
-  /** Keys of `OUTCOMES`. A pair has one as a reference and one as a comment. */
-  outcomes: string[];
-  /** Indexes into the PR's references and the job's comments. */
-  reference?: number;
-  comment?: number;
-  reason: string | null;
-}
+import type { Sight, Transcript } from './transcript.ts';
 
 export interface ExploredPr {
   name: string;
-  references: Reference[];
-  diffs: ScoredRun['diffs'];
+  repo: string;
+  url: string;
+  references: Omit<Reference, 'ref_id' | 'pr_url'>[];
+  diffs: Pick<ScoredRun['diffs'][number], 'path' | 'hunks'>[];
+  /** The code of references and comments that the diffs lack. A number is 0 on a side where it is not known. */
+  outside?: { path: string; lines: DiffLine[] }[];
+}
+
+/** What became of a positive reference in one job. `reference` and `comment` are indexes, here and below. */
+export interface Fate {
+  reference: number;
+  /** A key of `OUTCOMES.reference`. */
+  outcome: string;
+  /** The comment that explains the outcome. Without one, `reason` may. */
+  comment?: number;
+  reason?: string;
+  /** For a miss in a job that has a transcript. */
+  sight?: Sight;
+}
+
+export interface ExploredComment extends Omit<ScoredComment, 'comment_id' | 'job_id'> {
+  /** A key of `OUTCOMES.comment`, or that of a dropped candidate. */
+  outcome: string;
+  /** The reference that explains the outcome. */
+  reference?: number;
+  /** The label of the comment's issue, with the reason. */
+  audit?: string;
+}
+
+/** A comment and a reference within the score's k of each other. `same` is null without a verdict. */
+export interface JudgedPair {
+  reference: number;
+  comment: number;
+  same: boolean | null;
+  matched: boolean;
+  reason?: string;
 }
 
 export interface ExploredJob
@@ -28,13 +55,15 @@ export interface ExploredJob
   > {
   /** An index into the PRs. */
   pr: number;
-  /** `audit` is the label of the comment's issue, with the reason. */
-  comments: (Omit<ScoredComment, 'comment_id' | 'job_id'> & { audit?: string })[];
-  cases: Case[];
+  fates: Fate[];
+  comments: ExploredComment[];
+  pairs: JudgedPair[];
+  transcript?: Transcript;
 }
 
 /** What the drill-down shows. Each text is held once, and found by index, to keep the page small. */
 export interface Exploration {
+  reviewers: string[];
   prs: ExploredPr[];
   jobs: ExploredJob[];
   /** The PRs that did not fit. */
@@ -56,49 +85,83 @@ function fitting(run: ScoredRun, analysis: Analysis): { kept: ScoredRun['prs']; 
   return { kept, leftOut: jobsOf.size - kept.length };
 }
 
+/** Groups those rows alone whose key is wanted. */
+function among<Row>(
+  rows: Row[],
+  wanted: { has(key: string): boolean },
+  keyOf: (row: Row) => string,
+): Map<string, Row[]> {
+  return groupBy(
+    rows.filter((row) => wanted.has(keyOf(row))),
+    keyOf,
+  );
+}
+
+const indexesOf = (ids: string[]): Map<unknown, number> => new Map(ids.map((id, index) => [id, index]));
+
 export function exploration(run: ScoredRun, analysis: Analysis): Exploration {
   const { kept, leftOut } = fitting(run, analysis);
-  const prs = new Map<string, ExploredPr>(
-    kept.map((pr) => [pr.pr_url, { name: prName(pr), references: [], diffs: [] }]),
-  );
   const prIndexes = new Map(kept.map((pr, index) => [pr.pr_url, index]));
-  const referenceIndexes = new Map<string | null, number>();
-  const commentIndexes = new Map<string | null, number>();
-  for (const diff of run.diffs) prs.get(diff.pr_url)?.diffs.push(diff);
-  for (const reference of run.references) {
-    const pr = prs.get(reference.pr_url);
-    if (pr) referenceIndexes.set(reference.ref_id, pr.references.push(reference) - 1);
-  }
-
-  const jobs = new Map<string, ExploredJob>();
-  for (const job of analysis.jobs.filter(({ pr_url }) => prs.has(pr_url))) {
-    const { reviewer, repetition, status, reason, session_id, matched, generated, references } = job;
-    const facts = { reviewer, repetition, status, reason, session_id, matched, generated, references };
-    jobs.set(job.job_id, { ...facts, pr: prIndexes.get(job.pr_url) as number, comments: [], cases: [] });
-  }
+  const referencesOf = among(run.references, prIndexes, (row) => row.pr_url);
+  const diffsOf = among(run.diffs, prIndexes, (row) => row.pr_url);
+  const jobs = analysis.jobs.filter(({ pr_url }) => prIndexes.has(pr_url));
+  const jobIds = new Set(jobs.map((job) => job.job_id));
+  const commentsOf = among(run.comments, jobIds, (row) => row.job_id);
+  const fatesOf = among(analysis.reference_outcomes, jobIds, (row) => row.job_id);
+  const outcomesOf = among(analysis.comment_outcomes, jobIds, (row) => row.job_id);
   const labels = run.audit && labelsOf(run.audit);
-  for (const { comment_id, job_id, ...comment } of run.comments) {
-    const job = jobs.get(job_id);
-    const issue = labels?.issueOf({ comment_id });
-    const audit = issue && `${issue.label ?? 'undecided'}. ${issue.reason}`;
-    if (job) commentIndexes.set(comment_id, job.comments.push({ ...comment, audit }) - 1);
+
+  function explore({ job, pairs }: JobCase): ExploredJob {
+    const { reviewer, repetition, status, reason, session_id, matched, generated, references } = job as JobRow;
+    const [comments = [], fates = []] = [commentsOf.get(job.job_id), fatesOf.get(job.job_id)];
+    const outcomes = new Map(outcomesOf.get(job.job_id)?.map((row) => [row.comment_id, row]));
+    const referenceAt = indexesOf((referencesOf.get(job.pr_url) ?? []).map((row) => row.ref_id));
+    const commentAt = indexesOf(comments.map((row) => row.comment_id));
+    // A known-incorrect reference is judged only against unmatched comments, and has nothing to do with the others.
+    const counts = ({ verdict, reference, comment }: Pair): unknown =>
+      verdict || reference.positive || outcomes.get(comment.comment_id)?.ref_id === reference.ref_id;
+    return {
+      ...{ reviewer, repetition, status, reason, session_id, matched, generated, references },
+      pr: prIndexes.get(job.pr_url) as number,
+      fates: fates.map((row) => ({
+        reference: referenceAt.get(row.ref_id) as number,
+        outcome: outcomeKey('reference', row.outcome),
+        ...(row.comment_id ? { comment: commentAt.get(row.comment_id) } : { reason: row.reason ?? undefined }),
+      })),
+      comments: comments.map(({ comment_id, job_id: _, ...comment }) => {
+        const [row, issue] = [outcomes.get(comment_id), labels?.issueOf({ comment_id })];
+        return {
+          ...comment,
+          outcome: row ? outcomeKey('comment', row.outcome) : DROPPED_CANDIDATE.key,
+          reference: referenceAt.get((row ?? fates.find((fate) => fate.comment_id === comment_id))?.ref_id),
+          audit: issue && `${issue.label ?? 'undecided'}. ${issue.reason}`,
+        };
+      }),
+      pairs: pairs
+        .filter((pair) => pair.distance <= run.score.k && counts(pair))
+        .map(({ reference, comment, verdict, matched }) => ({
+          reference: referenceAt.get(reference.ref_id) as number,
+          comment: commentAt.get(comment.comment_id) as number,
+          ...{ same: verdict?.same_issue ?? null, matched, reason: verdict?.reason },
+        })),
+    };
   }
 
-  function add(
-    row: { job_id: string; ref_id: string | null; comment_id: string | null; reason: string | null },
-    key: string,
-  ): void {
-    const [reference, comment] = [referenceIndexes.get(row.ref_id), commentIndexes.get(row.comment_id)];
-    const cases = jobs.get(row.job_id)?.cases ?? [];
-    const same = cases.find((other) => other.reference === reference && other.comment === comment);
-    if (!same) cases.push({ outcomes: [key], reference, comment, reason: row.reason });
-    else if (!same.outcomes.includes(key)) same.outcomes.push(key);
-  }
-  for (const row of analysis.reference_outcomes) add(row, outcomeKey('reference', row.outcome));
-  for (const row of analysis.comment_outcomes) add(row, outcomeKey('comment', row.outcome));
-  const explained = new Map(analysis.reference_outcomes.map((row) => [row.comment_id, row]));
-  for (const { job_id, comment_id } of run.comments.filter((comment) => comment.dropped_by)) {
-    add(explained.get(comment_id) ?? { job_id, comment_id, ref_id: null, reason: null }, DROPPED_CANDIDATE.key);
-  }
-  return { prs: [...prs.values()], jobs: [...jobs.values()], leftOut };
+  const comments = [...commentsOf.values()].flat();
+  const commentIds = new Set(comments.map((comment) => comment.comment_id));
+  const own = <Row extends { comment_id: string }>(rows: Row[]): Row[] =>
+    rows.filter((row) => commentIds.has(row.comment_id));
+  const shown = { ...run, jobs, comments, verdicts: own(run.verdicts), matches: own(run.matches) };
+  return {
+    reviewers: analysis.reviewers.map((row) => row.reviewer),
+    prs: kept.map((pr) => ({
+      name: prName(pr),
+      repo: pr.repo,
+      url: pr.pr_url,
+      references: (referencesOf.get(pr.pr_url) ?? []).map(({ ref_id: _, pr_url: __, ...reference }) => reference),
+      diffs: (diffsOf.get(pr.pr_url) ?? []).map(({ path, hunks }) => ({ path, hunks })),
+    })),
+    jobs: casesOf(shown, run.score.protocol).map(explore),
+    leftOut,
+  };
 }

@@ -1,127 +1,237 @@
-import { plural } from '../../common/text.ts';
-import { DROPPED_CANDIDATE, OUTCOMES } from '../outcomes.ts';
-import type { Case, Exploration, ExploredJob, ExploredPr } from './cases.ts';
-import { element } from './dom.ts';
+// The drill-down's controls, list and detail. All three are drawn from the address, and a control only changes that.
+import { count, groupBy } from '../../common/collections.ts';
+import { plural, thousands } from '../../common/text.ts';
+import type { Field, View } from './address.ts';
+import type { Exploration } from './cases.ts';
+import { type Child, element, facts, link } from './dom.ts';
 import { jobView } from './job.ts';
+import {
+  FACETS,
+  type Facet,
+  filtered,
+  type Item,
+  type Review,
+  reviewsOf,
+  SIDE_BY_SIDE,
+  searched,
+  showChoices,
+  valuesOf,
+} from './selection.ts';
 
-const CAUSE_GROUPS = {
-  Found: OUTCOMES.reference.slice(0, 1),
-  'Missed references': OUTCOMES.reference.slice(1),
-  'Unmatched comments': [...OUTCOMES.comment.slice(1), DROPPED_CANDIDATE],
+const LABELS = {
+  reviewer: 'Reviewer',
+  versus: 'Side by side with',
+  show: 'Show',
+  repository: 'Repository',
+  category: 'Category',
+  severity: 'Severity',
+  repetition: 'Repetition',
+  search: 'Search',
 };
+type Control = keyof typeof LABELS;
+const NO_FILTERS = Object.fromEntries([...Object.keys(FACETS), 'search'].map((field) => [field, '']));
 
-function labelled(label: string, control: HTMLElement): HTMLElement {
-  control.setAttribute('aria-label', label);
-  return element('label', '', element('span', '', label), control);
+const isReference = ({ id }: Item): boolean => id.startsWith('R');
+const addressed = ({ pr, round }: Review): Partial<View> => ({ section: 'explore', pr: pr.name, round: String(round) });
+
+function tally(items: Item[]): string {
+  const references = count(items, isReference);
+  const parts = Object.entries({ reference: references, comment: items.length - references });
+  return parts.flatMap(([noun, number]) => (number ? plural(number, noun) : [])).join(' and ') || 'nothing';
 }
 
-/** Fills `root` with the drill-down, and gives a function that points it at one reviewer and outcome. */
+/** How many items have each value. A match is one case, though it is a reference and a comment. */
+function counts(items: Item[], facet: Facet): Map<string | null, number> {
+  const numbers = new Map<string | null, number>();
+  for (const item of items) {
+    if (facet === 'show' && !isReference(item) && item.shows.includes('matched')) continue;
+    for (const value of new Set(FACETS[facet](item))) numbers.set(value, (numbers.get(value) ?? 0) + 1);
+  }
+  return numbers;
+}
+
+function listed(review: Review, items: Item[] | undefined, rounds: boolean): HTMLElement {
+  const { pr, round, jobs } = review;
+  const done = jobs.every((job) => job.status === 'completed');
+  const scores = jobs.map((job) => (job.status === 'completed' ? job.matched : job.status)).join(' against ');
+  return link(
+    addressed(review),
+    `review-${pr.name}-${round}`,
+    // A long name breaks before its number, not inside it.
+    ...pr.name.split(/(?=#)/).flatMap((part) => [part, element('wbr')]),
+    element(
+      'span',
+      done ? '' : 'unfinished',
+      facts(rounds && `repetition ${round}`, done ? `${scores} of ${jobs[0]?.references} matched` : scores),
+    ),
+    items && element('span', '', `Shown: ${tally(items)}`),
+  );
+}
+
+/** The list is one stop for Tab, and arrows move within it. */
+function arrowsIn(list: HTMLElement): void {
+  list.addEventListener('keydown', (event) => {
+    const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown } = event.target as HTMLElement;
+    const targets = { ArrowUp, ArrowDown, Home: list.firstElementChild, End: list.lastElementChild };
+    if (!Object.hasOwn(targets, event.key)) return;
+    event.preventDefault();
+    (targets[event.key as keyof typeof targets] as HTMLElement | null)?.focus();
+  });
+}
+
+/** Fills `root`, and gives the function that draws a view. `go` is asked for the change that a control stands for. */
 export function mountExplorer(
   root: HTMLElement,
-  { prs, jobs, leftOut }: Exploration,
-): (reviewer: string, key: string) => void {
-  const reviewer = element(
-    'select',
-    '',
-    ...[...new Set(jobs.map((job) => job.reviewer))].map((name) => new Option(name, name)),
+  data: Exploration,
+  go: (change: Partial<View>, control: Field) => void,
+): (view: View) => void {
+  const { reviewers, prs, leftOut } = data;
+  const [strays, total, list, detail] = [
+    element('div'),
+    element('p', 'summary'),
+    element('div', 'jobs'),
+    element('div', 'detail'),
+  ];
+  const search = Object.assign(element('input'), { type: 'search', placeholder: 'words, or "a phrase"' });
+  const controls = new Map(
+    (Object.keys(LABELS) as Control[]).map((field) => [field, field === 'search' ? search : element('select')]),
   );
-  const repetitions = [...new Set(jobs.map((job) => job.repetition))];
-  const repetition = element(
-    'select',
-    '',
-    new Option('all', ''),
-    ...repetitions.map((number) => new Option(String(number))),
-  );
-  const cause = element('select');
-  const search = Object.assign(element('input'), { type: 'search', placeholder: 'PR, path or words' });
-  const [total, list, detail] = [element('p', 'summary'), element('div', 'jobs'), element('div', 'detail')];
-  const prOf = (job: ExploredJob): ExploredPr => prs[job.pr] as ExploredPr;
-  let current: ExploredJob | undefined;
+  let pair = { key: '', reviews: [] as Review[], items: [] as Item[] };
+  /** What the address left to a default, so that a change of one control holds the rest still. */
+  let settled: Partial<View> = {};
 
-  function mentions(job: ExploredJob, item: Case, words: string): boolean {
-    const sides = [prOf(job).references[item.reference ?? -1], job.comments[item.comment ?? -1]];
-    const texts = [prOf(job).name, item.reason, ...sides.flatMap((side) => [side?.path, side?.content])];
-    return texts.some((text) => text?.toLowerCase().includes(words));
-  }
-
-  /** Offers the outcomes that these cases have, each with its count. */
-  function offerCauses(cases: Case[], chosen: string): void {
-    const groups = Object.entries(CAUSE_GROUPS).map(([label, outcomes]) => {
-      const options = outcomes.flatMap(({ key, label }) => {
-        const count = cases.filter((item) => item.outcomes.includes(key)).length;
-        return count || key === chosen ? [new Option(`${label} (${count})`, key)] : [];
-      });
-      return options.length > 0 && Object.assign(element('optgroup', '', ...options), { label });
+  const labels = [...controls].map(([field, control]) => {
+    // Else a browser puts back old values after Back or Forward, which the address has not asked for.
+    control.setAttribute('autocomplete', 'off');
+    control.setAttribute('aria-label', LABELS[field]);
+    control.addEventListener('input', () => {
+      const change = { ...settled, [field]: control.value };
+      if (change.versus === change.reviewer) change.versus = settled.reviewer;
+      if (!change.versus && SIDE_BY_SIDE.includes(change.show ?? '')) change.show = '';
+      go(change, field);
     });
-    cause.replaceChildren(new Option('everything', ''), ...groups.filter((group) => group !== false));
-    cause.value = chosen;
+    return element('label', field, element('span', '', LABELS[field]), control);
+  });
+
+  function offer(field: Control, value: string, options: HTMLElement[], hidden: boolean): void {
+    const control = controls.get(field) as HTMLSelectElement;
+    control.replaceChildren(...options);
+    control.value = value;
+    (control.parentElement as HTMLElement).hidden = hidden && !value;
   }
 
-  function update(key = cause.value): void {
-    const words = search.value.trim().toLowerCase();
-    const found = jobs
-      .filter((job) => job.reviewer === reviewer.value && ['', String(job.repetition)].includes(repetition.value))
-      .map((job) => ({ job, cases: job.cases.filter((item) => !words || mentions(job, item, words)) }));
-    offerCauses(
-      found.flatMap(({ cases }) => cases),
-      key,
+  /** The view without what this report lacks, as when the link was made for another. */
+  function known(given: View): { view: View; unknown: string[] } {
+    const [view, unknown] = [{ ...given }, [] as string[]];
+    const check = (field: Field, values: string[]): void => {
+      if (!view[field] || values.includes(view[field])) return;
+      unknown.push(`${field} "${view[field]}"`);
+      view[field] = '';
+    };
+    check('reviewer', reviewers);
+    view.reviewer ||= reviewers[0] ?? '';
+    check(
+      'versus',
+      reviewers.filter((name) => name !== view.reviewer),
     );
-    const shown = found
-      .map(({ job, cases }) => ({ job, cases: cases.filter((item) => !key || item.outcomes.includes(key)) }))
-      .filter(({ cases }) => cases.length > 0 || (!key && !words));
-
-    const buttons = shown.map(({ job, cases }) => {
-      const facts = [
-        repetitions.length > 1 && `repetition ${job.repetition}`,
-        job.status === 'completed' ? `${job.matched} of ${job.references} matched` : job.status,
-      ];
-      const button = element(
-        'button',
-        '',
-        prOf(job).name,
-        element('span', job.status === 'completed' ? '' : 'unfinished', facts.filter(Boolean).join(' · ')),
-      );
-      button.addEventListener('click', () => {
-        current = job;
-        for (const other of buttons) other.setAttribute('aria-current', String(other === button));
-        detail.replaceChildren(jobView(prOf(job), job, cases));
-        if (detail.getBoundingClientRect().top < 0) root.scrollIntoView();
-      });
-      return button;
-    });
-    total.textContent = `${plural(shown.flatMap(({ cases }) => cases).length, 'case')} in ${plural(shown.length, 'review')}`;
-    list.replaceChildren(...buttons);
-    detail.replaceChildren(element('p', 'none', 'Nothing fits these filters.'));
-    // Staying on the PR lets a reader flip between reviewers on the same code.
-    const onPr = shown.filter(({ job }) => job.pr === current?.pr);
-    const kept = onPr.find(({ job }) => job.repetition === current?.repetition) ?? onPr[0];
-    const button = buttons[kept ? shown.indexOf(kept) : 0];
-    button?.click();
-    list.scrollTop = (button?.offsetTop ?? 0) - list.clientHeight / 2;
+    const key = JSON.stringify([view.reviewer, view.versus]);
+    if (pair.key !== key) {
+      const reviews = reviewsOf(data, view.reviewer, view.versus);
+      pair = { key, reviews, items: reviews.flatMap((review) => review.items) };
+    }
+    check(
+      'show',
+      showChoices(view).flatMap(([, choices]) => choices.map(([value]) => value)),
+    );
+    check(
+      'pr',
+      prs.map((pr) => pr.name),
+    );
+    return { view, unknown };
   }
 
-  for (const control of [reviewer, repetition, cause, search]) control.addEventListener('input', () => update());
+  function drawControls(view: View, found: Item[]): void {
+    const named = (names: string[]): HTMLOptionElement[] => names.map((name) => new Option(name, name));
+    offer('reviewer', view.reviewer, named(reviewers), false);
+    const others = named(reviewers.filter((name) => name !== view.reviewer));
+    offer('versus', view.versus, [new Option('nobody', ''), ...others], others.length === 0);
+    for (const facet of Object.keys(FACETS) as Facet[]) {
+      const [numbers, values] = [counts(filtered(found, view, facet), facet), valuesOf(pair.items, facet)];
+      if (view[facet] && !values.includes(view[facet])) values.push(view[facet]);
+      const option = (value: string, label = value): HTMLOptionElement =>
+        new Option(`${label} (${thousands(numbers.get(value) ?? 0)})`, value);
+      const groups = showChoices(view).flatMap(([label, choices]) => {
+        const options = choices.filter(([value]) => values.includes(value)).map((choice) => option(...choice));
+        return options.length > 0 ? Object.assign(element('optgroup', '', ...options), { label }) : [];
+      });
+      const options = facet === 'show' ? groups : values.map((value) => option(value));
+      const pointless = values.length < (facet === 'repetition' ? 2 : 1);
+      offer(facet, view[facet], [new Option(facet === 'show' ? 'everything' : 'all', ''), ...options], pointless);
+    }
+    if (search.value !== view.search) search.value = view.search;
+  }
+
+  function draw(given: View): void {
+    const { view, unknown } = known(given);
+    const found = searched(pair.items, view.search);
+    drawControls(view, found);
+    const fitting = filtered(found, view);
+    const itemsOf = groupBy(fitting, (item) => item.review);
+    const isFiltered = Object.keys(NO_FILTERS).some((field) => view[field as Field].trim());
+    const shown = isFiltered ? [...itemsOf.keys()] : pair.reviews;
+
+    // The pull request of the address stays, also where nothing in it fits. Its repetition stays if it can.
+    const choose = (reviews: Review[]): Review | undefined => {
+      const own = reviews.filter(({ pr }) => pr.name === view.pr);
+      return own.find(({ round }) => String(round) === (view.repetition || view.round)) ?? own[0];
+    };
+    const current = view.pr ? (choose(shown) ?? choose(pair.reviews)) : shown[0];
+    const { reviewer, versus, show } = view;
+    settled = { section: 'explore', reviewer, versus, show, pr: view.pr, ...(current && addressed(current)) };
+
+    const lacks = `This report has no ${unknown.join(' and no ')}, which the address names.`;
+    strays.replaceChildren(...(unknown.length > 0 ? [element('p', 'alert', lacks)] : []));
+    const who = versus ? `${reviewer} side by side with ${versus}` : reviewer;
+    const clear = link({ ...settled, ...NO_FILTERS }, 'clear', 'Clear the filters');
+    total.replaceChildren(
+      element('span', '', `${who}: ${tally(fitting)} in ${plural(shown.length, 'review')}`),
+      ...(isFiltered ? [' ', clear] : []),
+    );
+
+    const rounds = pair.reviews.some(({ round }) => round > 1);
+    const links = shown.map((review) => listed(review, isFiltered ? itemsOf.get(review) : undefined, rounds));
+    const at = links[shown.indexOf(current as Review)];
+    for (const one of links) one.tabIndex = one === (at ?? links[0]) ? 0 : -1;
+    at?.setAttribute('aria-current', 'true');
+    list.replaceChildren(...links);
+    list.hidden = links.length === 0;
+    const offset = (at?.offsetTop ?? 0) - list.scrollTop;
+    if (offset < 0 || offset + (at?.offsetHeight ?? 0) > list.clientHeight)
+      list.scrollTop += offset - list.clientHeight / 3;
+
+    const [first] = shown;
+    const notice = (words: string): Child =>
+      element(
+        'p',
+        'notice',
+        `${words} `,
+        first && link(addressed(first), 'first', `Go to ${first.pr.name}, the first that fits.`),
+      );
+    const fits = current && isFiltered ? new Set(itemsOf.get(current)?.map(({ id }) => id)) : undefined;
+    detail.replaceChildren(
+      current
+        ? jobView(current, fits, settled, !at && notice('Nothing in this pull request fits these filters.'))
+        : element('div', '', notice(view.pr ? `${view.pr} has no review by ${who}.` : 'Nothing fits these filters.')),
+    );
+  }
+
+  total.setAttribute('role', 'status');
+  Object.assign(list, { role: 'group', ariaLabel: 'Reviews. Arrow keys move, and Enter opens one.' });
+  arrowsIn(list);
   if (leftOut > 0) {
     const held = `This view holds the first ${plural(prs.length, 'pull request')} and has no room for ${leftOut} more.`;
     root.append(element('p', 'alert', `${held} The figures above cover all; query the rest with reviewlab sql.`));
   }
-  root.append(
-    element(
-      'div',
-      'filters',
-      labelled('Reviewer', reviewer),
-      labelled('Cause', cause),
-      repetitions.length > 1 && labelled('Repetition', repetition),
-      labelled('Search', search),
-    ),
-    total,
-    element('div', 'explorer', list, detail),
-  );
-  update();
-  return (name, key) => {
-    reviewer.value = name;
-    repetition.value = search.value = '';
-    update(key);
-    root.scrollIntoView();
-  };
+  root.append(strays, element('div', 'filters', ...labels), total, element('div', 'explorer', list, detail));
+  return draw;
 }

@@ -1,61 +1,14 @@
-import type { Side } from '../../change/finding.ts';
-import { type DiffLine, diffLines } from '../../change/hunks.ts';
-import type { Hunk } from '../../change/task.ts';
+// The detail pane: one review of one pull request, as cards.
+import { byText } from '../../common/collections.ts';
 import { plural } from '../../common/text.ts';
-import type { Reference } from '../../dataset/dataset.ts';
-import { DROPPED_CANDIDATE, OUTCOMES } from '../outcomes.ts';
-import type { Case, ExploredJob, ExploredPr } from './cases.ts';
-import { type Child, disclosure, element } from './dom.ts';
-
-interface Place {
-  path: string;
-  side: Side;
-  start_line: number;
-  end_line: number;
-}
-
-const CONTEXT_LINES = 3;
-const MARK_CLASSES = { '+': 'added', '-': 'removed', ' ': '' };
-
-function covers(place: Place, line: DiffLine): boolean {
-  const [absent, number] = place.side === 'left' ? ['+', line.oldLine] : ['-', line.newLine];
-  return line.mark !== absent && number >= place.start_line && number <= place.end_line;
-}
-
-function listing(hunks: DiffLine[][], places: Place[]): HTMLElement {
-  const row = (line: DiffLine): HTMLElement =>
-    element(
-      'tr',
-      `${MARK_CLASSES[line.mark]} ${places.some((place) => covers(place, line)) ? 'marked' : ''}`,
-      element('td', 'number', line.mark !== '+' && String(line.oldLine)),
-      element('td', 'number', line.mark !== '-' && String(line.newLine)),
-      element('td', '', `${line.mark} ${line.text.replace(/\r$/, '')}`),
-    );
-  const bodies = hunks.map((lines) => {
-    const body = element('tbody');
-    for (const line of lines) body.append(row(line));
-    return body;
-  });
-  return element('div', 'code', element('table', '', ...bodies));
-}
-
-function wholeDiff(hunks: Hunk[]): HTMLElement {
-  return listing(hunks.map(diffLines), []);
-}
-
-/** The lines of the diff at these places, with a few around them. Undefined where the diff has none of them. */
-function excerpt(hunks: Hunk[], places: Place[]): HTMLElement | undefined {
-  const parts = hunks.map(diffLines).flatMap((lines) => {
-    const inside = (line: DiffLine): boolean => places.some((place) => covers(place, line));
-    const [first, last] = [lines.findIndex(inside), lines.findLastIndex(inside)];
-    return first < 0 ? [] : [lines.slice(Math.max(0, first - CONTEXT_LINES), last + CONTEXT_LINES + 1)];
-  });
-  return parts.length ? listing(parts, places) : undefined;
-}
-
-type Comment = ExploredJob['comments'][number];
-
-const BY_KEY = new Map([...OUTCOMES.reference, ...OUTCOMES.comment, DROPPED_CANDIDATE].map((one) => [one.key, one]));
+import { isMiss, isUnmatched, lookOf } from '../outcomes.ts';
+import type { View } from './address.ts';
+import type { ExploredComment, ExploredJob, ExploredPr, Fate, JudgedPair } from './cases.ts';
+import { excerpt, linesAt, type Marked, tag, wholeDiff } from './code.ts';
+import { type Child, codeBlock, disclosure, element, facts, link, prose } from './dom.ts';
+import { covers, type Place } from './lines.ts';
+import { type Card, cardsOf, commentId, type Review, referenceId } from './selection.ts';
+import type { Sight, Step, Transcript } from './transcript.ts';
 
 function lines({ start_line: start, end_line: end, side }: Place): string {
   if (start === 0) return 'unplaced';
@@ -63,91 +16,233 @@ function lines({ start_line: start, end_line: end, side }: Place): string {
 }
 
 function badge(key: string): HTMLElement {
-  const outcome = BY_KEY.get(key);
-  const node = element('span', 'badge', key.startsWith('reference-') && 'missed: ', outcome?.label);
-  node.style.setProperty('--colour', outcome?.colour ?? '');
+  const { label, colour } = lookOf(key);
+  const node = element('span', 'badge', label);
+  node.style.setProperty('--colour', colour);
   return node;
 }
 
-function pane(title: string, facts: Child[], content: string | null | undefined, ...more: Child[]): HTMLElement {
+/** Says "not given" only where the log holds all that the model saw. */
+function given({ lines: all, inPrompt, lookedUp }: Sight, { doubt }: Transcript): string {
+  const these = all === 1 ? 'this line' : 'these lines';
+  const known = inPrompt + lookedUp;
+  if (inPrompt === all) return `The model was given ${these} in its prompt.`;
+  if (lookedUp === all) return `The prompt lacked ${these}, but the model looked ${all === 1 ? 'it' : 'them'} up.`;
+  if (known === 0 && !doubt) return `The model was never given ${these}, in a prompt or by a lookup.`;
+  if (known === 0) return `Whether the model saw ${these} is not known: ${doubt}.`;
+  const ways = [inPrompt && `${inPrompt} in its prompt`, lookedUp && `${lookedUp} by a lookup`].filter(Boolean);
+  const rest = doubt ? ` Whether it saw the others is not known: ${doubt}.` : ' It never saw the others.';
+  return `Of these ${all} lines, the model got ${ways.join(' and ')}.${known < all ? rest : ''}`;
+}
+
+function step({ kind, tool, text, result }: Step, name: string): HTMLElement {
+  const title = { said: 'Said', lookup: 'Looked up', answer: 'Answered', failed: 'The request failed' }[kind];
+  return element(
+    'li',
+    '',
+    element('span', 'caption', facts(title, tool)),
+    kind === 'lookup' ? element('pre', '', text) : prose(text),
+    result && kind === 'lookup' && disclosure(name, 'Result', () => element('pre', '', result)),
+  );
+}
+
+function transcript({ session_id, transcript: log }: ExploredJob, { sight }: Fate, name: string): Child[] {
+  if (!log || !sight) {
+    const why = session_id
+      ? `the log of session ${session_id} was not in the work folder`
+      : 'this job has no session log';
+    return [element('p', 'none', `No transcript: ${why}.`)];
+  }
+  const own = log.conversations.filter((_, index) => sight.conversations.includes(index));
+  const lookups = own.reduce((total, one) => total + one.lookups, 0);
+  const content = (): HTMLElement =>
+    element(
+      'div',
+      'transcript',
+      ...own.flatMap(({ stage, unit, steps, more }, at) => {
+        const items = steps.map((one, index) => step(one, `${name}-${at}-${index}`));
+        if (more > 0) items.splice(-2, 0, element('li', 'none', `⋯ ${plural(more, 'step')} not shown`));
+        return [element('p', 'none', `Stage ${stage}, on ${unit}`), element('ul', '', ...items)];
+      }),
+      codeBlock('The whole log, from the work folder', `review session show ${log.log} --events`),
+    );
+  return [
+    element('p', 'sight', given(sight, log)),
+    own.length > 0 && disclosure(name, `Transcript: ${plural(lookups, 'lookup')}, and what the model said`, content),
+  ];
+}
+
+function verdict({ reference, same, matched, reason }: JudgedPair): HTMLElement {
+  const said =
+    same === null ? 'undecided' : same ? `same issue${matched ? ', matched' : ', not matched'}` : 'different';
   return element(
     'div',
-    content ? 'pane' : 'pane empty',
-    element('h5', '', title, element('span', '', facts.filter(Boolean).join(' · '))),
-    content ? element('p', '', content) : element('p', 'none', 'None'),
-    ...more,
+    'verdict',
+    element('span', 'caption', 'Judge, against ', tag(referenceId(reference)), ` ${said}`),
+    reason && prose(reason),
   );
 }
 
-function commentPane(comment?: Comment): HTMLElement {
-  if (!comment) return pane('Comment', [], null);
-  const { severity, confidence, dropped_by, drop_reason, suggestion_code: suggestion } = comment;
-  return pane(
+/** The ids that fit, and those of the comments and references that explain their outcomes. */
+function withPartners({ jobs }: Review, fits: Set<string>): Set<string> {
+  const links = jobs.flatMap(({ fates, comments }, side) => [
+    ...fates.map((fate) => [referenceId(fate.reference), commentId(side, fate.comment ?? -1)]),
+    ...comments.map((comment, index) => [commentId(side, index), referenceId(comment.reference ?? -1)]),
+  ]);
+  return new Set(
+    links
+      .filter(([id]) => fits.has(id as string))
+      .flat()
+      .concat([...fits]),
+  );
+}
+
+/** What one card needs. What is not in `fits` is there only for being linked. It is absent where no filter is set. */
+interface Shown {
+  review: Review;
+  fits?: Set<string>;
+}
+
+function entry({ fits }: Shown, id: string, title: string, about: string, ...more: Child[]): HTMLElement {
+  const beside = fits && !fits.has(id);
+  const heading = element(
+    'h5',
+    '',
+    tag(id),
+    ` ${title} `,
+    element('span', 'about', facts(about, beside && 'outside the filters')),
+  );
+  return element('div', `entry ${id[0] === 'R' ? 'reference' : 'comment'} ${beside ? 'beside' : ''}`, heading, ...more);
+}
+
+function commentEntry(shown: Shown, side: number, index: number): HTMLElement {
+  const { pr, jobs } = shown.review;
+  const [job, id] = [jobs[side] as ExploredJob, commentId(side, index)];
+  const comment = job.comments[index] as ExploredComment;
+  const { severity, category, confidence, dropped_by, drop_reason, existing_code, suggestion_code } = comment;
+  const hasCode = linesAt(pr, comment.path).some((line) => covers(comment, line));
+  return entry(
+    shown,
+    id,
     dropped_by ? 'Dropped candidate' : 'Comment',
-    [lines(comment), severity, confidence !== null && `confidence ${confidence}`],
-    comment.content,
-    dropped_by && element('p', 'none', `Dropped by ${dropped_by}: ${drop_reason}`),
-    comment.audit && element('p', 'none', `Audit (model-labelled): ${comment.audit}`),
-    suggestion && disclosure('Suggested code', () => element('pre', '', suggestion)),
+    facts(lines(comment), severity, category, confidence !== null && `confidence ${confidence}`),
+    isUnmatched(comment.outcome) && badge(comment.outcome),
+    prose(comment.content),
+    existing_code && !hasCode && codeBlock("The reviewer's own quote, not checked against the file", existing_code),
+    suggestion_code && disclosure(`fix-${id}`, 'Suggested code', () => codeBlock(false, suggestion_code)),
+    dropped_by && element('div', 'none', prose(`Dropped by ${dropped_by}${drop_reason ? `: ${drop_reason}` : ''}`)),
+    comment.audit && element('div', 'none', prose(`Audit (model-labelled): ${comment.audit}`)),
+    ...job.pairs.filter((pair) => pair.comment === index).map(verdict),
   );
 }
 
-function referencePane(reference?: Reference): HTMLElement {
-  if (!reference) return pane('Reference', [], null);
-  const title = reference.positive ? 'Reference' : 'Known-incorrect reference';
-  return pane(title, [lines(reference), reference.category], reference.content);
+/** One reviewer's part of a card: what became of each reference, and then its comments. */
+function column(shown: Shown, card: Card, side: number): HTMLElement {
+  const { jobs, round } = shown.review;
+  const job = jobs[side] as ExploredJob;
+  const fates = job.fates
+    .filter((fate) => card.references.includes(fate.reference))
+    .map((fate) => {
+      const id = referenceId(fate.reference);
+      const by = fate.comment !== undefined && [
+        fate.outcome === 'matched' ? ' by ' : ' see ',
+        tag(commentId(side, fate.comment)),
+      ];
+      return element(
+        'div',
+        'fate',
+        element('div', '', tag(id), ' ', badge(fate.outcome), ...(by || [])),
+        fate.reason && element('div', 'none', prose(fate.reason)),
+        ...(isMiss(fate.outcome) ? transcript(job, fate, `log-${side}-${id}`) : []),
+      );
+    });
+  const comments = (card.comments[side] ?? []).map((index) => commentEntry(shown, side, index));
+  return element(
+    'div',
+    'pane',
+    element('h5', 'who', facts(job.reviewer, job.repetition !== round && `repetition ${job.repetition}`)),
+    ...fates,
+    ...comments,
+  );
 }
 
-function card(pr: ExploredPr, job: ExploredJob, item: Case): { at: Place; node: HTMLElement } {
-  const [reference, comment] = [pr.references[item.reference ?? -1], job.comments[item.comment ?? -1]];
-  const places = [reference, comment].filter((place) => place !== undefined);
-  const at = places[0] as Place;
-  const hunks = pr.diffs.find((diff) => diff.path === at.path)?.hunks;
-  const code =
-    excerpt(hunks ?? [], places) ??
-    (comment?.existing_code
-      ? element('pre', 'code', comment.existing_code)
-      : pr.diffs.length > 0 && at.start_line > 0 && element('p', 'none', 'These lines are outside the reviewed diff.'));
+function marksOf({ pr, jobs }: Review, card: Card): Marked[] {
+  return [
+    ...card.references.map((index) => ({ ...(pr.references[index] as Place), id: referenceId(index) })),
+    ...card.comments.flatMap((indexes, side) =>
+      indexes.map((index) => ({ ...(jobs[side]?.comments[index] as Place), id: commentId(side, index) })),
+    ),
+  ];
+}
+
+function cardView(shown: Shown, card: Card, marks: Marked[], here: Partial<View>): HTMLElement {
+  const { pr, jobs } = shown.review;
+  const { id, path } = marks[0] as Marked;
+  const references = card.references.map((index) => {
+    const reference = pr.references[index] as ExploredPr['references'][number];
+    const title = reference.positive ? 'Reference' : 'Known-incorrect reference';
+    const about = facts(lines(reference), reference.category, reference.context);
+    return entry(shown, referenceId(index), title, about, prose(reference.content));
+  });
+  const self = link({ ...here, card: id }, `card-${id}`, 'Link');
+  self.setAttribute('aria-label', `Link to the card of ${id}`);
+  // A card without a reference is about one reviewer alone.
+  const sides = [...jobs.keys()].filter((side) => references.length > 0 || card.comments[side]?.length);
   const node = element(
     'article',
     'case',
-    element('h4', '', element('code', '', at.path), badge(item.outcomes[0] as string)),
-    code,
+    element('h4', '', element('code', 'path', path), self),
+    ...excerpt(pr, marks, id),
     element(
       'div',
-      'panes',
-      commentPane(comment),
-      referencePane(reference),
-      pane(item.reason && !comment ? 'Reason' : "Judge's reason", [], item.reason),
+      `panes of-${jobs.length}`,
+      references.length > 0 && element('div', 'pane references', ...references),
+      ...sides.map((side) => column(shown, card, side)),
     ),
   );
-  return { at, node };
+  node.dataset.ids = card.ids.join(' ');
+  return node;
 }
 
-/** One review of one PR: the given cases in the order of the code, then the whole diff. */
-export function jobView(pr: ExploredPr, job: ExploredJob, cases: Case[]): HTMLElement {
-  const cards = cases
-    .map((item) => card(pr, job, item))
-    .sort((a, b) => a.at.path.localeCompare(b.at.path) || a.at.start_line - b.at.start_line);
-  const facts = [
-    `${job.matched} of ${plural(job.references, 'reference')} matched`,
-    plural(job.generated, 'comment'),
-    job.session_id && `session ${job.session_id}`,
-  ];
+/** The cards that hold any of `fits` in the order of the code, then the whole diff. `notice` stands before them. */
+export function jobView(
+  review: Review,
+  fits: Set<string> | undefined,
+  here: Partial<View>,
+  notice: Child,
+): HTMLElement {
+  const { pr, jobs } = review;
+  const start = (marks: Marked[]): number => Math.min(...marks.map((mark) => mark.start_line));
+  const cards = cardsOf(review)
+    .filter((card) => !fits || card.ids.some((id) => fits.has(id)))
+    .map((card) => ({ card, marks: marksOf(review, card) }))
+    .sort((a, b) => byText(a.marks[0]?.path ?? '', b.marks[0]?.path ?? '') || start(a.marks) - start(b.marks));
+  const heads = jobs.flatMap((job) => [
+    element(
+      'p',
+      'summary',
+      element('strong', '', job.reviewer),
+      `: ${facts(
+        `repetition ${job.repetition}`,
+        `${job.matched} of ${plural(job.references, 'reference')} matched`,
+        plural(job.generated, 'comment'),
+        job.session_id && `session ${job.session_id}`,
+      )}`,
+    ),
+    job.status !== 'completed' &&
+      element('p', 'alert', `The job of ${job.reviewer} is ${job.status}. ${job.reason ?? ''}`),
+  ]);
+  const shown = { review, fits: fits && withPartners(review, fits) };
+  const noDiff = 'No diff is stored. To fetch the code, add a reviewer to the run: --reviewer baseline needs no model.';
   return element(
     'div',
     '',
     element('h3', '', pr.name),
-    element('p', 'summary', facts.filter(Boolean).join(' · ')),
-    job.status !== 'completed' && element('p', 'alert', `This job is ${job.status}. ${job.reason ?? ''}`),
-    ...cards.map(({ node }) => node),
+    ...heads,
+    notice,
+    ...cards.map(({ card, marks }) => cardView(shown, card, marks, here)),
     element('h3', '', 'The whole change'),
-    pr.diffs.length === 0 &&
-      element(
-        'p',
-        'none',
-        'No diff is stored. To fetch the code, add a reviewer to the run: --reviewer baseline needs no model.',
-      ),
-    ...pr.diffs.map((diff) => disclosure(diff.path, () => wholeDiff(diff.hunks))),
+    pr.diffs.length === 0 && element('p', 'none', noDiff),
+    ...pr.diffs.map((diff) => disclosure(`diff-${diff.path}`, diff.path, () => wholeDiff(diff))),
   );
 }

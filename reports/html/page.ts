@@ -6,23 +6,28 @@ import { packagePath } from '../../common/package.ts';
 import { printable } from '../../common/text.ts';
 import type { Analysis } from '../../judge/analysis/types.ts';
 import type { ScoredRun } from '../../judge/run.ts';
+import type { Stage } from '../../pipeline/lab.ts';
 import { type Block, type Chart, chartsOf, type Report, type ReportTable } from '../document.ts';
 import { type Exploration, exploration } from './cases.ts';
+import { addEvidence } from './evidence.ts';
 
 function escapeHtml(text: string): string {
   return printable(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 function renderTable({ columns, rows, folded }: ReportTable): string {
+  // The columns that say whose figures a row holds stay in sight while the others scroll.
+  const named = columns[1]?.title === 'Reviewer' ? ['name', 'name second'] : ['name'];
+  const classes = columns.map(({ numeric }, index) => (numeric ? 'figure' : named[index]));
   const line = (tag: string, cells: string[]): string =>
-    `<tr>${cells.map((cell, index) => `<${tag}${columns[index]?.numeric ? ' class="figure"' : ''}>${escapeHtml(cell)}</${tag}>`).join('')}</tr>`;
+    `<tr>${cells.map((cell, index) => `<${tag}${classes[index] ? ` class="${classes[index]}"` : ''}>${escapeHtml(cell)}</${tag}>`).join('')}</tr>`;
   const head = line(
     'th',
     columns.map((column) => column.title),
   );
   const body = rows.map((cells) => line('td', cells)).join('\n');
   const html = `<div class="table" tabindex="0"><table><thead>${head}</thead><tbody>${body}</tbody></table></div>`;
-  return folded ? `<details><summary>${escapeHtml(folded)}</summary>${html}</details>` : html;
+  return folded ? `<details class="folded"><summary>${escapeHtml(folded)}</summary>${html}</details>` : html;
 }
 
 /** A chart is an empty frame, which the viewer fills. */
@@ -56,10 +61,11 @@ function items(texts: string[]): string {
 }
 
 /** One file that needs nothing else. Its policy lets only our own scripts run, and lets nothing be fetched. */
-export async function renderPage(report: Report, run: ScoredRun, analysis: Analysis): Promise<string> {
+export async function renderPage(report: Report, run: ScoredRun, analysis: Analysis, stage: Stage): Promise<string> {
   const scripts = (await readScripts()).map((script) => script.replace(/^\/\/# sourceMappingURL=.*$/m, ''));
   const hashes = scripts.map((script) => `'sha256-${createHash('sha256').update(script).digest('base64')}'`);
   const data: PageData = { charts: chartsOf(report), ...exploration(run, analysis) };
+  await addEvidence(data, run, stage);
   const sections = report.sections.map(({ title, blocks }) => ({
     id: title.toLowerCase().replaceAll(' ', '-'),
     title: escapeHtml(title),

@@ -1,76 +1,145 @@
 // Runs in the browser. The build bundles it, with its style sheet, for page.ts to inline.
-import type embed from 'vega-embed';
-import type { TopLevelSpec } from 'vega-lite';
-import { theme } from '../charts.ts';
-import type { Chart } from '../document.ts';
-import { element } from './dom.ts';
+// Whatever the reader does changes the address, and the page is then drawn from that.
+import { addressOf, changed, FOLDED, type View, viewOf } from './address.ts';
+import { element, link } from './dom.ts';
 import { mountExplorer } from './explorer.ts';
+import { mountChart } from './figures.ts';
 import type { PageData } from './page.ts';
 import './viewer.css';
 import './explorer.css';
-
-declare const vegaEmbed: typeof embed;
-
-/** From this width on, a legend stands beside its chart. */
-const WIDE = 900;
-/** The charts whose bars lead to their cases. */
-const LINKED = ['references', 'comments'];
+import './cards.css';
 
 const byId = (id: string): HTMLElement => document.getElementById(id) as HTMLElement;
+const all = <Kind extends HTMLElement>(selector: string): Kind[] => [...document.querySelectorAll<Kind>(selector)];
+const present = (): View => viewOf(location.hash);
 const data: PageData = JSON.parse(byId('data').textContent);
-const dark = matchMedia('(prefers-color-scheme: dark)');
-const explore = mountExplorer(byId('explore'), data);
-const drawn = new Map<string, { finalize(): void }>();
+const explorer = byId('explore');
+/** The drill-down with nothing chosen. */
+const { open: _, ...BLANK } = viewOf('#explore');
 
-async function draw({ name, spec }: Chart): Promise<void> {
-  const frame = byId(`chart-${name}`);
-  const width = (frame.parentElement as HTMLElement).clientWidth;
-  const base = theme(dark.matches ? 'dark' : 'light');
-  const config = {
-    ...base,
-    background: 'transparent',
-    axisYDiscrete: { ...base.axisYDiscrete, labelLimit: width * 0.38 },
-    legend: {
-      ...base.legend,
-      labelLimit: width * 0.55,
-      ...(width >= WIDE && { orient: 'right' as const, offset: 56 }),
-    },
-    ...(LINKED.includes(name) && { bar: { cursor: 'pointer' as const } }),
-  };
-  const fitted = { ...spec, title: undefined, width, autosize: { type: 'fit-x', contains: 'padding' } };
-  drawn.get(name)?.finalize();
-  const result = await vegaEmbed(frame, fitted as TopLevelSpec, {
-    config,
-    // The interpreter needs no eval, which the page's policy forbids.
-    ast: true,
-    actions: false,
-    renderer: 'svg',
-    tooltip: { theme: dark.matches ? 'dark' : 'light' },
-  });
-  drawn.set(name, result);
-  if (LINKED.includes(name)) {
-    result.view.addEventListener(
-      'click',
-      (_, item) => item?.datum?.key && explore(item.datum.reviewer, item.datum.key),
-    );
+/** An entry of the history that has been shown holds this. The browser knows how far it was scrolled. */
+interface Visit {
+  /** The reader is typing a search, which makes one entry and not one a letter. */
+  typing?: boolean;
+}
+
+const drawExplorer = mountExplorer(explorer, data, (change, control) => {
+  go(changed(present(), change), { typing: control === 'search' });
+});
+const tables = all<HTMLDetailsElement>('details.folded');
+for (const table of tables)
+  table.dataset.name = FOLDED + table.firstChild?.textContent?.toLowerCase().replace(/\W+/g, '-');
+for (const anchor of all('nav a'))
+  anchor.dataset.change = JSON.stringify({ section: anchor.getAttribute('href')?.slice(1) });
+
+const [first, ...others] = data.reviewers;
+const comparisons = others.flatMap((versus, index) => [
+  index ? ' · ' : 'Found by one, missed by the other: ',
+  link({ ...BLANK, reviewer: first, versus, show: 'one' }, `versus-${versus}`, `${first} and ${versus}`),
+]);
+document.getElementById('verdict')?.append(element('p', '', ...comparisons));
+
+const targetOf = (anchor: HTMLElement): View => changed(present(), JSON.parse(anchor.dataset.change as string));
+
+/** So that a link can also be copied, or opened in another tab. */
+function pointLinks(): void {
+  for (const anchor of all<HTMLAnchorElement>('a[data-change]')) anchor.href = addressOf(targetOf(anchor));
+}
+
+let drawn: string | undefined;
+
+function draw(): void {
+  const view = present();
+  const look = addressOf({ ...view, section: '', card: '', open: [] });
+  const focused = (document.activeElement as HTMLElement | null)?.dataset?.name;
+  if (look !== drawn) drawExplorer(view);
+  drawn = look;
+  for (const details of all<HTMLDetailsElement>('details[data-name]'))
+    details.open = view.open.includes(details.dataset.name as string);
+  for (const card of all('.case'))
+    card.classList.toggle('linked', card.dataset.ids?.split(' ').includes(view.card) ?? false);
+  pointLinks();
+  if (focused && document.activeElement === document.body) {
+    (all('a[data-name]').find(({ dataset }) => dataset.name === focused) ?? explorer).focus({ preventScroll: true });
   }
 }
 
+/** Scrolls to what the address names, and lets Tab go on from there. */
+function reveal(): void {
+  const { section } = present();
+  const target = (section === 'explore' && all('.case.linked')[0]) || document.getElementById(section);
+  if (!target) return;
+  target.tabIndex = -1;
+  target.scrollIntoView();
+  target.focus({ preventScroll: true });
+}
+
+function go(view: View, visit: Visit = {}): void {
+  const address = addressOf(view);
+  const stays = address === location.hash || (visit.typing && (history.state as Visit | null)?.typing);
+  history[stays ? 'replaceState' : 'pushState'](visit, '', address);
+  draw();
+}
+
+document.addEventListener('click', (event) => {
+  const anchor = (event.target as Element).closest<HTMLElement>('a[data-change]');
+  if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const [inExplorer, inList] = [explorer.contains(anchor), anchor.closest('.jobs')];
+  const view = targetOf(anchor);
+  go(view);
+  if (!inExplorer || view.card) reveal();
+  else if (inList) {
+    const { top } = (all('.detail')[0] as HTMLElement).getBoundingClientRect();
+    if (top < 0 || top > innerHeight * 0.8) all('.explorer')[0]?.scrollIntoView();
+  }
+});
+
+// The event does not bubble. To open or close a part is no step in the history.
+document.addEventListener(
+  'toggle',
+  ({ target }) => {
+    const { dataset, open, isConnected } = target as HTMLDetailsElement;
+    const view = present();
+    if (!dataset.name || !isConnected || view.open.includes(dataset.name) === open) return;
+    view.open = open ? [...view.open, dataset.name] : view.open.filter((name) => name !== dataset.name);
+    history.replaceState(history.state, '', addressOf(view));
+    pointLinks();
+  },
+  true,
+);
+
+function arrive(): void {
+  draw();
+  if (history.state) return;
+  history.replaceState({}, '');
+  reveal();
+}
+addEventListener('popstate', arrive);
+
+const dark = matchMedia('(prefers-color-scheme: dark)');
+const charts = data.charts.map((chart) =>
+  mountChart(chart, (change) => {
+    go(changed(present(), { ...BLANK, ...change }));
+    reveal();
+  }),
+);
 let drawing = Promise.resolve();
 let drawnFor = '';
 
-function drawAll(): void {
+function drawCharts(): Promise<void> {
   drawing = drawing.then(async () => {
-    const look = `${dark.matches} ${byId('explore').clientWidth}`;
+    const look = `${dark.matches} ${explorer.clientWidth}`;
     if (look === drawnFor) return;
     drawnFor = look;
-    for (const chart of data.charts) await draw(chart);
+    for (const chart of charts) await chart(dark.matches);
   });
+  return drawing;
 }
 
-for (const name of LINKED) {
-  document.getElementById(`chart-${name}`)?.before(element('p', 'summary', 'Click a part of a bar to see its cases.'));
-}
-dark.addEventListener('change', drawAll);
-addEventListener('resize', drawAll);
-drawAll();
+dark.addEventListener('change', drawCharts);
+addEventListener('resize', drawCharts);
+explorer.tabIndex = -1;
+arrive();
+// The charts push what lies below them down.
+void drawCharts().then(reveal);
