@@ -16,6 +16,7 @@ export interface Pair {
 
 /** One job with all that is needed to score it. Repetitions are separate jobs, so they are matched separately. */
 export interface JobCase {
+  protocol: MatchProtocol;
   job: ScoredJob;
   pr: PullRequest;
   finals: ScoredComment[];
@@ -33,7 +34,7 @@ type Place = Pick<Reference, 'path' | 'side' | 'start_line' | 'end_line'>;
 /** The location test: 0 where the ranges overlap, 1 for neighbouring lines, and Infinity where no `k` joins them. */
 export function distanceOf(comment: Place, reference: Place, protocol: MatchProtocol): number {
   if (comment.path !== reference.path) return Infinity;
-  if (protocol === 'file-coverage') return 0;
+  if (protocol !== 'one-to-one') return 0;
   if (comment.side !== reference.side || !isPlaced(comment)) return Infinity;
   return Math.max(0, comment.start_line - reference.end_line, reference.start_line - comment.end_line);
 }
@@ -58,6 +59,7 @@ export function casesOf(run: Reviews, protocol: MatchProtocol): JobCase[] {
       }
     }
     return {
+      protocol,
       job,
       pr: prs.get(job.pr_url) as PullRequest,
       finals: comments.filter((comment) => !comment.dropped_by),
@@ -68,11 +70,18 @@ export function casesOf(run: Reviews, protocol: MatchProtocol): JobCase[] {
   });
 }
 
-/** The candidate pairs of positive references with final comments, and with the dropped ones that `restore` admits. */
-export function candidates({ pairs }: JobCase, k: number, restore?: (comment: ScoredComment) => boolean): Pair[] {
+/**
+ * The pairs that the rates depend on: of positive references with final comments, and with the dropped ones that
+ * `restore` admits. Grounded precision depends on the negative references too.
+ */
+export function candidates(
+  { pairs, protocol }: JobCase,
+  k: number,
+  restore?: (comment: ScoredComment) => boolean,
+): Pair[] {
   return pairs.filter(
     ({ comment, reference, distance }) =>
-      reference.positive && distance <= k && (!comment.dropped_by || restore?.(comment)),
+      (reference.positive || protocol === 'grounded') && distance <= k && (!comment.dropped_by || restore?.(comment)),
   );
 }
 

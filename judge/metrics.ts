@@ -1,6 +1,7 @@
-import { mean } from '../common/collections.ts';
+import { count, groupBy, mean } from '../common/collections.ts';
 import { type Counts, METRICS, type Metric, type Rates, type Tally } from './analysis/types.ts';
-import type { JobCase, Pair } from './cases.ts';
+import { candidates, isYes, type JobCase, type Pair } from './cases.ts';
+import { match } from './score.ts';
 
 export const NO_COUNTS: Counts = { matched: 0, credited: 0, generated: 0, references: 0 };
 
@@ -25,12 +26,22 @@ export function total(parts: Counts[]): Counts {
   return { matched, credited, generated, references };
 }
 
-/** A job's counts as it was scored, or for another choice of pairs and number of comments. */
-export function countsOf(
-  one: JobCase,
-  matches: Pair[] = one.pairs.filter((pair) => pair.matched),
-  generated = one.finals.length,
-): Counts {
+/** A comment counts only if it claimed a reference, and has that one's label. */
+function groundedCounts(one: JobCase, chosen = match(candidates(one, 0).filter(isYes), 'grounded')): Counts {
+  const claims = [...groupBy(chosen, (pair) => pair.comment).values()].map(([claim]) => claim as Pair);
+  const correct = (pairs: Pair[]): number => count(pairs, (pair) => pair.reference.positive);
+  return {
+    matched: correct(chosen),
+    credited: correct(claims),
+    generated: claims.length,
+    references: one.positives.length,
+  };
+}
+
+/** A job's counts as it was scored, or for other pairs that `match` chose and another number of comments. */
+export function countsOf(one: JobCase, chosen?: Pair[], generated = one.finals.length): Counts {
+  if (one.protocol === 'grounded') return groundedCounts(one, chosen);
+  const matches = chosen ?? one.pairs.filter((pair) => pair.matched);
   const credited = new Set(matches.map((pair) => pair.comment)).size;
   return { matched: matches.length, credited, generated, references: one.positives.length };
 }

@@ -25,7 +25,7 @@ const coverageSchema = z.object({ reason: z.string(), covered: z.array(z.int().m
 // A verdict stands without its reason.
 const lenient = { reason: z.string().default('') };
 
-const FORMS: Record<MatchProtocol, Form> = {
+const FORMS: Record<Exclude<MatchProtocol, 'grounded'>, Form> = {
   'one-to-one': {
     tool: toolSpec('submit_verdict', 'Say whether the two comments raise the same issue.', verdictSchema),
     read(call) {
@@ -81,7 +81,9 @@ export function correction({ message }: Reply, text: string): Message[] {
   ];
 }
 
-export function createModelJudge(model: Model, protocol: MatchProtocol): Judge {
+export function createModelJudge(model: Model, scoredBy: MatchProtocol): Judge {
+  // The grounded protocol asks what file coverage asks, and only counts the answers differently.
+  const protocol = scoredBy === 'grounded' ? 'file-coverage' : scoredBy;
   const system = fill(prompt(protocol), { criteria: prompt('criteria') });
   return judgeBy(model, system, FORMS[protocol], (question) => present(question, protocol));
 }

@@ -5,7 +5,9 @@ import type { Format, PullRequest, Reference } from '../dataset/dataset.ts';
 import type { Usage } from '../models/usage.ts';
 import type { Audit } from './audit/types.ts';
 
-export type MatchProtocol = 'one-to-one' | 'file-coverage';
+/** `grounded` is ReviewBench's. Only `one-to-one` has a line test. */
+export const PROTOCOLS = ['one-to-one', 'file-coverage', 'grounded'] as const;
+export type MatchProtocol = (typeof PROTOCOLS)[number];
 
 export const JOB_STATUSES = ['completed', 'partial', 'failed', 'unavailable', 'pending'] as const;
 export type JobStatus = (typeof JOB_STATUSES)[number];

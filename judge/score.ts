@@ -36,9 +36,29 @@ function firstCover(pairs: Pair[]): Pair[] {
   return [...groupBy(pairs, (pair) => pair.reference).values()].map((covers) => covers[0] as Pair);
 }
 
-/** Chooses, among one job's yes pairs, those that count. */
+/**
+ * In the order that they were given, each comment claims the first reference that it covers and no other has claimed,
+ * correct or not. The claims come first, and after them a pair for each other correct reference that is covered.
+ */
+function claimsFirst(pairs: Pair[]): Pair[] {
+  const claimed = new Map<Pair['reference'], Pair>();
+  for (const covers of groupBy(pairs, (pair) => pair.comment).values()) {
+    const claim = covers
+      .sort((a, b) => byText(a.reference.ref_id, b.reference.ref_id))
+      .find(({ reference }) => !claimed.has(reference));
+    if (claim) claimed.set(claim.reference, claim);
+  }
+  return [
+    ...claimed.values(),
+    ...firstCover(pairs.filter(({ reference }) => reference.positive && !claimed.has(reference))),
+  ];
+}
+
+const MATCHERS = { 'one-to-one': maximumMatching, 'file-coverage': firstCover, grounded: claimsFirst };
+
+/** Chooses, among one job's yes pairs, those that count. `countsOf` counts them. */
 export function match(pairs: Pair[], protocol: MatchProtocol): Pair[] {
-  return protocol === 'one-to-one' ? maximumMatching(pairs) : firstCover(pairs);
+  return MATCHERS[protocol](pairs);
 }
 
 export interface Rules {
@@ -56,8 +76,11 @@ export interface Scoring extends Pick<Score, 'judge' | 'usage' | 'warnings'> {
   undecided_other: number;
 }
 
+/** The pairs in which a correct reference was found. */
 export function matchesOf(cases: JobCase[], { k, protocol }: Pick<Rules, 'k' | 'protocol'>): Pair[] {
-  return cases.flatMap((one) => match(candidates(one, k).filter(isYes), protocol));
+  return cases
+    .flatMap((one) => match(candidates(one, k).filter(isYes), protocol))
+    .filter((pair) => pair.reference.positive);
 }
 
 export function idsOf({ comment, reference }: Pair): Match {
@@ -99,7 +122,8 @@ export async function scoreReviews(reviews: Reviews, { protocol, k, kSweep }: Ru
   const credited = new Set(matched.map((pair) => pair.comment));
   const others = cases.flatMap(({ pairs }) =>
     pairs.filter(({ comment, reference, distance, verdict }) => {
-      if (reference.positive) return !verdict && distance <= (comment.dropped_by ? k : kSweep);
+      if (reference.positive || protocol === 'grounded')
+        return !verdict && distance <= (comment.dropped_by ? k : kSweep);
       return distance <= k && !comment.dropped_by && !credited.has(comment);
     }),
   );

@@ -103,8 +103,12 @@ export function refuseIdleSettings({ typed, log }: Stage, types: string[]): void
 }
 
 export function refuseLineTest({ typed, options }: Lab<ScoreChoice>): void {
-  if (options.protocol !== 'file-coverage') return;
-  refuseFlags(typed, ['--k-sweep', ...(options.k === 1 ? [] : ['--k'])], 'file coverage has no line test.');
+  if ((options.protocol ?? 'one-to-one') === 'one-to-one') return;
+  refuseFlags(
+    typed,
+    ['--k-sweep', ...(options.k === 1 ? [] : ['--k'])],
+    `${options.protocol === 'grounded' ? 'the grounded protocol' : 'file coverage'} has no line test.`,
+  );
 }
 
 export function refuseScanFlags(typed: Lab['typed']): void {

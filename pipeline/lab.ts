@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { SEVERITIES } from '../change/finding.ts';
 import { flagOf } from '../common/text.ts';
 import { KNOWN_DATASETS } from '../dataset/dataset.ts';
+import { PROTOCOLS } from '../judge/run.ts';
 import type { Budget } from '../models/budget.ts';
 import { type Config, type ConfigFlags, loadConfig } from '../reviewers/config/load.ts';
 import type { Forecast } from './spending.ts';
@@ -58,7 +59,7 @@ export const labOptionsSchema = z
 
     judge: z.enum(['model', 'lexical']),
     judgeConcurrency: count,
-    protocol: z.enum(['one-to-one', 'file-coverage']),
+    protocol: z.enum(PROTOCOLS),
     k: lines,
     kSweep: lines,
     scoreId: text,

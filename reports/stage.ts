@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { UsageError } from '../common/errors.ts';
 import { writeAtomic } from '../common/files.ts';
 import { printableJson } from '../common/text.ts';
+import { FORMAT_SPECS, formatOf } from '../dataset/formats.ts';
 import { analyse } from '../judge/analysis/analyse.ts';
 import type { Analysis } from '../judge/analysis/types.ts';
 import type { AuditComparison, Comparison } from '../judge/compare/compare.ts';
@@ -96,7 +97,7 @@ export async function chosenScore({ options, store, signal, log }: Stage): Promi
   return scored;
 }
 
-/** Writes to the run's folder. A score asked for by id, or of file coverage, gets a folder of its own inside it. */
+/** Writes to the run's folder. A score asked for by id, or by another protocol than its dataset's, gets a folder of its own inside it. */
 export async function writeReports(
   stage: Stage,
   scored: ScoredRun,
@@ -104,7 +105,8 @@ export async function writeReports(
   const { options, store } = stage;
   const analysis = analyse(scored);
   const report = buildReport(scored, analysis);
-  const apart = namedScore(options) !== undefined || scored.score.protocol === 'file-coverage';
+  const apart =
+    namedScore(options) !== undefined || scored.score.protocol !== FORMAT_SPECS[formatOf(scored.dataset)].protocol;
   const folder = join(store.folders.reports, apart ? analysis.score_id : '');
   if (!options.dryRun) await writeReport(folder, report, scored, analysis, stage);
   return { json: reportJson(scored, analysis), folder, text: renderTerminal(report, scored, analysis) };

@@ -72,6 +72,8 @@ export function scoreCaveats({ judge, protocol, cut }: Score): string[] {
       `The judge's provider refused the setting of ${Object.keys(judge.refused).join(', ')}, so its default applied.`,
     protocol === 'file-coverage' &&
       'File coverage has no line test and lets one comment cover several references. Never set its figures beside one-to-one figures.',
+    protocol === 'grounded' &&
+      "These are ReviewBench's grounded rates, by this judge and not by its leaderboard's. Precision counts only comments that match a labelled finding, so noise costs nothing: audit the run for that. Never set these figures beside those of another protocol.",
   ].filter((caveat) => typeof caveat === 'string');
 }
 

@@ -73,7 +73,7 @@ export function curveRows(reviewer: string, cases: JobCase[], { k, protocol }: S
 
 /** Uses only the verdicts that the score holds; a pair without one widens the bounds and is never guessed. */
 export function sensitivityRows(reviewer: string, cases: JobCase[], score: Score): SensitivityRow[] {
-  if (score.protocol === 'file-coverage') return [];
+  if (score.protocol !== 'one-to-one') return [];
   return [...new Set([...K_VALUES, score.k])]
     .sort((a, b) => a - b)
     .map((k) => {

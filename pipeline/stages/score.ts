@@ -1,14 +1,16 @@
 import { groupBy } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
 import { differences } from '../../common/identity.ts';
+import { FORMAT_SPECS } from '../../dataset/formats.ts';
 import { outdatedNote } from '../../judge/analysis/notes.ts';
 import { K_VALUES } from '../../judge/analysis/what-if.ts';
 import { openVerdictCache } from '../../judge/cache.ts';
-import { candidates, casesOf } from '../../judge/cases.ts';
+import { candidates, casesOf, type Reviews } from '../../judge/cases.ts';
 import { applyCut, cutOf, requireSeverities } from '../../judge/cut.ts';
 import type { Asking } from '../../judge/judge.ts';
 import { termsOf } from '../../judge/judge.ts';
 import { lexicalJudge } from '../../judge/lexical.ts';
+import { countsOf } from '../../judge/metrics.ts';
 import { createModelJudge } from '../../judge/model-judge.ts';
 import type { Cut, MatchProtocol } from '../../judge/run.ts';
 import type { Rules, Scoring } from '../../judge/score.ts';
@@ -21,6 +23,7 @@ import { JUDGE_SETTINGS, refuseFlags } from '../flags.ts';
 import { workFolders } from '../folders.ts';
 import type { Lab, LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
+import { runFormat } from '../sources.ts';
 import { budgetLimits } from '../spending.ts';
 import { LATEST, selectReviews } from '../store/reviews.ts';
 import { loadScoredRun, newScoreId } from '../store/scores.ts';
@@ -45,7 +48,11 @@ export type Scored = Omit<Scoring, 'verdicts' | 'matches'> &
     cause?: string;
   };
 
-function rulesOf({ judge, protocol = 'one-to-one', k = 1, kSweep }: LabOptions): Rules {
+async function rulesOf(stage: Stage): Promise<Rules> {
+  const { judge, k = 1, kSweep } = stage.options;
+  const hasLineTest = (stage.options.k ?? kSweep) !== undefined;
+  const protocol =
+    stage.options.protocol ?? (hasLineTest ? 'one-to-one' : FORMAT_SPECS[await runFormat(stage)].protocol);
   // Pairs beyond k cost a model judge more calls, so only the free judge takes them unasked.
   return { protocol, k, kSweep: kSweep ?? (judge === 'lexical' ? Math.max(...K_VALUES) : k) };
 }
@@ -69,7 +76,7 @@ async function priced(stage: Stage, withReviews: boolean): Promise<Stage> {
  */
 export async function planScore(stage: Stage, withReviews = false): Promise<ScorePlan> {
   const { options, store } = stage;
-  const rules = rulesOf(options);
+  const rules = await rulesOf(stage);
   const asking = await askingFor(await priced(stage, withReviews), rules.protocol);
   const { score_id, taken } = await newScoreId(store, options);
   const plan = { score_id, rules, asking, cut: cutOf(options), done: taken };
@@ -85,6 +92,13 @@ export async function planScore(stage: Stage, withReviews = false): Promise<Scor
   const final = outdatedNote(stored).length === 0 && stored.verdicts.every((verdict) => verdict.same_issue !== null);
   if (changes.length === 0 && final && swept) return plan;
   throw new UsageError(`The score "${score_id}" exists and stays as it was made. Leave out --score-id to score again.`);
+}
+
+function claimCounts(reviews: Reviews): { job_id: string; labelled: number; credited: number }[] {
+  return casesOf(reviews, 'grounded').map((one) => {
+    const { generated, credited } = countsOf(one);
+    return { job_id: one.job.job_id, labelled: generated, credited };
+  });
 }
 
 /** Scores each job's latest attempt, and stores the score whole or not at all. */
@@ -109,6 +123,7 @@ export async function runScore({ store, log }: Stage, { score_id, rules, asking,
       cuts: [{ score_id, cut }],
       cut_jobs: reviews.jobs.map(({ job_id }) => ({ score_id, job_id, generated: finals.get(job_id)?.length ?? 0 })),
     }),
+    grounded_jobs: stamped(rules.protocol === 'grounded' ? claimCounts({ ...reviews, ...scoring, comments }) : []),
     verdicts: stamped(scoring.verdicts),
     matches: stamped(scoring.matches),
   });

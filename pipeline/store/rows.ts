@@ -5,7 +5,7 @@ import type { Format, PullRequest, Reference } from '../../dataset/dataset.ts';
 import type { Selection } from '../../dataset/select.ts';
 import type { Audit, AuditIssue } from '../../judge/audit/types.ts';
 import type { Comparison } from '../../judge/compare/compare.ts';
-import type { Cut, ScoredComment } from '../../judge/run.ts';
+import type { Cut, MatchProtocol, ScoredComment } from '../../judge/run.ts';
 import type { Usage } from '../../models/usage.ts';
 
 /** What `prepare` froze. */
@@ -62,7 +62,7 @@ export interface Rows {
     score_id: string;
     created_at: string;
     judge: Identity;
-    protocol: 'one-to-one' | 'file-coverage';
+    protocol: MatchProtocol;
     k: number;
     usage: Usage;
     warnings: string[];
@@ -73,6 +73,7 @@ export interface Rows {
   failed_stages: { job_id: string; attempt: number; stage: string; count: number };
   cuts: { score_id: string; cut: Cut };
   cut_jobs: { score_id: string; job_id: string; generated: number };
+  grounded_jobs: { score_id: string; job_id: string; labelled: number; credited: number };
   stage_flags: { stage: string; flags: { values: Record<string, string>; ahead: string[] } };
   optimizations: { original: string; test_run: string; settings: Identity };
   proposals: {

@@ -43,7 +43,7 @@ CREATE TABLE comments (
   dropped_by TEXT, drop_reason TEXT
 );
 
--- protocol is one-to-one or file-coverage.
+-- protocol is one-to-one, file-coverage or grounded.
 CREATE TABLE scores (
   score_id TEXT NOT NULL, created_at TIMESTAMP NOT NULL, judge JSON NOT NULL, protocol TEXT NOT NULL, k INTEGER NOT NULL,
   usage JSON NOT NULL, warnings JSON NOT NULL

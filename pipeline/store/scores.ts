@@ -31,7 +31,7 @@ export async function selectScores(select: Select): Promise<Score[]> {
   return rows.map(({ cut, ...score }) => ({ ...score, ...(cut && { cut }) }));
 }
 
-/** File coverage has no line test: it ignores a `k`, and a `k` alone never chooses it. */
+/** A protocol without a line test ignores a `k`, and a `k` alone never chooses it. */
 function fits(
   score: Score,
   { judge, judgeModel, k, protocol = k === undefined ? undefined : 'one-to-one' }: ScoreChoice,
@@ -40,7 +40,7 @@ function fits(
     (judge ?? score.judge.type) === score.judge.type &&
     (judge === 'lexical' || judgeModel === undefined || isNamed(judgeModel, score.judge)) &&
     (protocol ?? score.protocol) === score.protocol &&
-    (protocol === 'file-coverage' || (k ?? score.k) === score.k)
+    ((protocol ?? 'one-to-one') !== 'one-to-one' || (k ?? score.k) === score.k)
   );
 }
 

@@ -24,6 +24,9 @@ CREATE TABLE failed_stages (job_id TEXT NOT NULL, attempt INTEGER NOT NULL, stag
 CREATE TABLE cuts (score_id TEXT NOT NULL, cut JSON NOT NULL);
 CREATE TABLE cut_jobs (score_id TEXT NOT NULL, job_id TEXT NOT NULL, generated INTEGER NOT NULL);
 
+-- Under the grounded protocol: how many comments of a job claimed a reference, and how many a correct one.
+CREATE TABLE grounded_jobs (score_id TEXT NOT NULL, job_id TEXT NOT NULL, labelled INTEGER NOT NULL, credited INTEGER NOT NULL);
+
 -- The flags that each stage has been given, with a hash of each value, since a value may hold a password.
 -- `flags` is { values, ahead }, where `ahead` lists those that were for a later stage.
 CREATE TABLE stage_flags (stage TEXT NOT NULL, flags JSON NOT NULL);

@@ -88,29 +88,37 @@ JOIN stored.comments c USING (run_id, comment_id)
 JOIN stored.jobs j USING (run_id, job_id);
 
 -- Each job as a score saw it. `credited` counts comments that earned credit; one to one, it equals `matched`.
-CREATE VIEW job_scores AS
+CREATE VIEW stored.job_counts AS
 SELECT run_id, score_id, scores.latest, scores.protocol, job_id, j.reviewer, p.repo, pr_url, p.language, j.repetition,
   coalesce(a.status, 'pending') AS status, coalesce(m.matched, 0) AS matched, coalesce(m.credited, 0) AS credited,
   coalesce(c.generated, g.generated, 0) AS generated,
   coalesce(n.positives, 0) AS "references", coalesce(u.undecided, 0) AS undecided
 FROM stored.scored_jobs
-JOIN scores USING (run_id, score_id)
+JOIN main.scores USING (run_id, score_id)
 JOIN stored.jobs j USING (run_id, job_id)
 JOIN stored.prs p USING (run_id, pr_url)
 LEFT JOIN stored.attempts a USING (run_id, job_id, attempt)
 LEFT JOIN stored.cut_jobs c USING (run_id, score_id, job_id)
 LEFT JOIN (
   SELECT run_id, score_id, job_id, count(DISTINCT ref_id) AS matched, count(DISTINCT comment_id) AS credited
-  FROM matches GROUP BY ALL
+  FROM main.matches GROUP BY ALL
 ) m USING (run_id, score_id, job_id)
 LEFT JOIN (
   SELECT run_id, job_id, attempt, count(*) AS generated FROM stored.comments WHERE dropped_by IS NULL GROUP BY ALL
 ) g USING (run_id, job_id, attempt)
 LEFT JOIN (
-  SELECT run_id, score_id, job_id, count(*) AS undecided FROM verdicts WHERE same_issue IS NULL GROUP BY ALL
+  SELECT run_id, score_id, job_id, count(*) AS undecided FROM main.verdicts WHERE same_issue IS NULL GROUP BY ALL
 ) u USING (run_id, score_id, job_id)
 LEFT JOIN (SELECT run_id, pr_url, count(*) AS positives FROM stored.refs WHERE positive GROUP BY ALL) n
   USING (run_id, pr_url);
+
+CREATE VIEW job_scores AS FROM stored.job_counts WHERE protocol <> 'grounded';
+
+-- Grounded scores have views of their own, so that no query mixes them with the others by accident.
+-- `labelled` counts the comments that claimed a reference, and `credited` those that claimed a correct one.
+CREATE VIEW grounded_job_scores AS
+SELECT j.* EXCLUDE (protocol, credited), g.labelled, g.credited
+FROM stored.job_counts j JOIN stored.grounded_jobs g USING (run_id, score_id, job_id);
 
 -- The harmonic mean of c/g and m/n, which is 2m/(g+n) where c equals m.
 CREATE MACRO f1_of(m, c, g, n) AS CASE WHEN m > 0 THEN 2 * m * c / (m * g + c * n) WHEN g + n > 0 THEN 0 END;
@@ -132,6 +140,27 @@ JOIN (
   FROM repository_metrics GROUP BY ALL
 ) USING (run_id, score_id, reviewer)
 WHERE repo IS NULL;
+
+-- The macro rates are means over pull requests, as in ReviewBench.
+CREATE VIEW grounded_metrics AS
+SELECT run_id, score_id, latest, reviewer, count(*) AS planned, count(*) FILTER (status = 'completed') AS completed,
+  sum(undecided)::BIGINT AS undecided, sum(generated)::BIGINT AS generated, sum(labelled)::BIGINT AS labelled,
+  sum(credited)::BIGINT AS credited, sum(matched)::BIGINT AS matched, sum("references")::BIGINT AS "references",
+  sum(credited) / nullif(sum(labelled), 0) AS grounded_precision,
+  sum(matched) / nullif(sum("references"), 0) AS grounded_recall,
+  f1_of(sum(matched), sum(credited), sum(labelled), sum("references")) AS grounded_f1,
+  avg(credited / nullif(labelled, 0)) AS macro_grounded_precision,
+  avg(matched / nullif("references", 0)) AS macro_grounded_recall
+FROM grounded_job_scores GROUP BY run_id, score_id, latest, reviewer;
+
+-- Comments on changes that nobody had to fix. An unfinished review counts as neither quiet nor flagged.
+CREATE VIEW false_alarms AS
+SELECT run_id, score_id, latest, reviewer, count(*) AS planned, count(*) FILTER (status = 'completed') AS completed,
+  count(*) FILTER (status = 'completed' AND generated > 0) AS flagged,
+  coalesce(sum(generated) FILTER (status = 'completed'), 0)::BIGINT AS comments,
+  flagged / nullif(completed, 0) AS flagged_share, comments / nullif(completed, 0) AS comments_per_review
+FROM stored.job_counts JOIN stored.pr_details USING (run_id, pr_url) WHERE clean
+GROUP BY run_id, score_id, latest, reviewer;
 
 -- An audit is current while no job has a result that it did not see.
 CREATE VIEW audits AS

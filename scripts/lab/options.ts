@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../change/finding.ts';
 import { KNOWN_DATASETS } from '../../dataset/dataset.ts';
+import { PROTOCOLS } from '../../judge/run.ts';
 import { DEFAULTS } from '../../pipeline/lab.ts';
 
 export function integer(least: number): (text: string) => number {
@@ -74,7 +75,11 @@ export function addScoreOptions(command: Command): Command {
   return command
     .addOption(judgeOption())
     .option('--k <lines>', 'how far apart a comment and a reference may lie (default: 1)', integer(0))
-    .addOption(choice('--protocol <name>', 'how to match (default: one-to-one)', ['one-to-one', 'file-coverage']))
+    .addOption(
+      choice('--protocol <name>', 'how to match (default: one-to-one; on ReviewBench without --k, grounded)', [
+        ...PROTOCOLS,
+      ]),
+    )
     .option('--score-id <id>', 'score to read (default: the latest that fits), or a name for a new one')
     .option('--min-confidence <n>', 'count only comments this sure; one that gives no confidence is at 0.5', fraction)
     .addOption(choice('--min-severity <level>', 'count only comments this severe', [...SEVERITIES]));

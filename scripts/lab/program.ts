@@ -72,7 +72,13 @@ bind(
   add('export [dir]', 'write each view to a file (default: in reports/benchmarks/_export)')
     .option('--run-id <id>', 'only this run (repeatable)', collect)
     .option('--output <dir>', 'the same as [dir]')
-    .addOption(choice('--format <format>', 'what to write', ['parquet', 'csv']).default('parquet')),
+    .addOption(
+      choice(
+        '--format <format>',
+        'what to write; reviewbench gives findings for its judge, in RUN/REVIEWER/REPETITION',
+        ['parquet', 'csv', 'reviewbench'],
+      ).default('parquet'),
+    ),
   async () => (await import('./query.ts')).exportViews,
 );
 bind(

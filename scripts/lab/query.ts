@@ -6,8 +6,10 @@ import type { DuckDBConnection, DuckDBResult } from '@duckdb/node-api';
 import { quotedString, ResultReturnType } from '@duckdb/node-api';
 import { EXIT, messageOf, UsageError } from '../../common/errors.ts';
 import { writeAtomic } from '../../common/files.ts';
+import { plural } from '../../common/text.ts';
 import type { JobCounts } from '../../judge/run.ts';
 import { countJobs } from '../../judge/run.ts';
+import { exportFindings, type FindingsFolder } from '../../pipeline/findings.ts';
 import { workFolders } from '../../pipeline/folders.ts';
 import { readState } from '../../pipeline/state.ts';
 import { rowsOf } from '../../pipeline/store/database.ts';
@@ -106,11 +108,33 @@ export async function query(
 interface ExportOptions {
   workDir: string;
   runId?: string[];
-  format: 'parquet' | 'csv';
+  format: 'parquet' | 'csv' | 'reviewbench';
   output?: string;
 }
 
-/** Writes one file for each view. */
+/** Of the runs that were named, which must all be on ReviewBench, or else of all that are. */
+async function exportForReviewBench(lab: CommandLab<ExportOptions>, ids: string[], folder: string): Promise<number> {
+  const stores: RunStore[] = [];
+  for (const store of [...new Set(ids)].map((id) => openRun(lab.options.workDir, id, lab))) {
+    const { dataset } = (await readState(store)).run.plan;
+    if (dataset.format === 'reviewbench') stores.push(store);
+    else if (lab.options.runId)
+      throw new UsageError(`The run "${store.runId}" is on ${dataset.name}, not reviewbench.`);
+  }
+  const folders: FindingsFolder[] = [];
+  for (const store of stores) folders.push(...(await exportFindings(store, folder, lab.signal)));
+  if (folders.length === 0) throw new UsageError('No run on reviewbench has a reviewer. Run reviewlab review first.');
+  const lacking = folders.filter(({ unfinished }) => unfinished > 0);
+  for (const { folder, unfinished } of lacking) {
+    lab.log(
+      `${folder} lacks ${plural(unfinished, 'unfinished job')}, which ReviewBench's judge would pass over. Review again.`,
+    );
+  }
+  lab.print(folders.flatMap(({ folder, written }) => (written > 0 ? folder : [])).join('\n'), folders);
+  return lacking.length > 0 ? EXIT.partial : EXIT.ok;
+}
+
+/** Writes one file for each view, or the findings for ReviewBench's judge. */
 export async function exportViews(lab: CommandLab<ExportOptions>, dir?: string): Promise<number> {
   const { workDir, runId = listRuns(workDir), format, output } = lab.options;
   if (runId.length === 0) throw new UsageError(`There is no run to export in ${resolve(workDir)}`);
@@ -118,6 +142,7 @@ export async function exportViews(lab: CommandLab<ExportOptions>, dir?: string):
     throw new UsageError('Give the folder once: [dir] or --output.');
   // No run id starts with an underscore, so this is no run's report folder.
   const folder = resolve(dir ?? output ?? join(workFolders(workDir).reports, '_export'));
+  if (format === 'reviewbench') return exportForReviewBench(lab, runId, folder);
   const { connection, select, close } = await openStudy(workDir, runId, lab);
   try {
     await mkdir(folder, { recursive: true });
