@@ -48,6 +48,7 @@ const goldenSchema = z.object({
       category: label,
       context_required: label,
       producer: label,
+      source: z.object({ url: z.string() }).optional().catch(undefined),
     }),
   ),
 });
@@ -77,7 +78,7 @@ function referencesOf({ pr, findings }: z.infer<typeof goldenSchema>): Reference
       context: finding.context_required,
       origin: originOf(finding.producer),
       severity: finding.severity,
-      source: finding.producer,
+      source: finding.source?.url ?? finding.producer,
     };
     return { ref_id: `${String(index + 1).padStart(7, '0')}-${digest(reference, 16)}`, ...reference };
   });

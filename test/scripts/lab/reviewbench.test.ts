@@ -14,7 +14,7 @@ const finding = (message: string, tp_fp: string, more = {}) => ({
   ...{ source: { type: 'llm_review' }, ...more },
 });
 const FINDINGS = [
-  finding('overflow', 'tp', { severity: 'high', producer: 'human_review' }),
+  finding('overflow', 'tp', { severity: 'high', producer: 'human_review', source: { url: `${urlOf(1)}#r1` } }),
   finding('naming', 'fp', { start_line: 1, producer: 'deterministic_tool:lint' }),
   finding('leak', 'tp'),
   finding('race', 'tp', { file: 'b.js' }),
@@ -60,7 +60,7 @@ test('a clone is read with its labels, in the order of its findings', async () =
   ]);
   const first = references.filter((ref) => ref.pr_url === urlOf(1)).sort((a, b) => (a.ref_id < b.ref_id ? -1 : 1));
   expect(first).toMatchObject([
-    { content: 'overflow', positive: true, origin: 'human', severity: 'high', context: 'diff-only', end_line: 41 },
+    { content: 'overflow', source: `${urlOf(1)}#r1`, positive: true, origin: 'human', severity: 'high', context: 'diff-only', end_line: 41 },
     { content: 'naming', positive: false, origin: 'tool' },
     { content: 'leak', origin: 'model', source: 'llm_review:some-model' },
     { content: 'race', path: 'b.js' },
