@@ -8,7 +8,7 @@ import type { LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
 import { loadDataset, openRepositories } from '../sources.ts';
 import { type RunState, readState } from '../state.ts';
-import type { Rows, RunPlan } from '../store/rows.ts';
+import type { NewRows, Rows, RunPlan } from '../store/rows.ts';
 import { chooseVariants } from '../variants.ts';
 
 /** A run as it is or would be. Nothing is stored before `save`, so a mistake in the flags costs no run id. */
@@ -16,7 +16,8 @@ interface RunDraft {
   state: RunState;
   /** The correct references of the pull requests that get jobs. */
   references: number;
-  save(): Promise<void>;
+  /** `more` is stored with a new run, in the same step. */
+  save(more?: NewRows): Promise<void>;
 }
 
 export interface Prepared {
@@ -94,7 +95,7 @@ export async function draftRun(stage: Stage): Promise<RunDraft> {
   return {
     state: { run, prs, skipped, reviewers: [], jobs: [] },
     references: dataset.references.filter((ref) => ref.positive && kept.has(ref.pr_url)).length,
-    save: () => store.create({ runs: [run], prs: all, pr_details, refs, ref_details: refs }),
+    save: (more) => store.create({ ...more, runs: [run], prs: all, pr_details, refs, ref_details: refs }),
   };
 }
 

@@ -23,7 +23,7 @@ export function seenBy(scoreId: string): Attempts {
   return { sql: 'SELECT job_id, attempt FROM scored_jobs WHERE score_id = $scoreId', parameters: { scoreId } };
 }
 
-function usageOf(attempt: Rows['attempts']): Usage[] {
+export function usageOf(attempt: Rows['attempts']): Usage[] {
   // No request takes no token, so such counts are those of an agent that reports none.
   if (attempt.requests === null || (attempt.requests > 0 && !attempt.input_tokens && !attempt.output_tokens)) return [];
   return [

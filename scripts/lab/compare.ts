@@ -61,7 +61,7 @@ function testRow(
   };
 }
 
-function describe(comparison: Comparison): string {
+export function describeComparison(comparison: Comparison): string {
   const { first, second, prs, cost_ratio, settings, audit } = comparison;
   const rates = METRICS.map((metric) => testRow(metric, first[metric], second[metric], comparison[metric]));
   if (audit) {
@@ -113,7 +113,7 @@ export async function compare(lab: CommandLab<Options>, sides: string[]): Promis
       ? await withinRun(lab, sides[0])
       : { comparisons: compareReviewers(await loadContenders(lab, sides)), uncompared: [] };
   for (const note of uncompared) lab.log(note);
-  const parts = [...comparisons.map(describe), ...(comparisons.length > 1 ? [headlineOf(comparisons)] : [])];
+  const parts = [...comparisons.map(describeComparison), ...(comparisons.length > 1 ? [headlineOf(comparisons)] : [])];
   lab.print(parts.join('\n\n\n'), sides.length === 2 ? comparisons[0] : { comparisons });
   return comparisons.every(({ complete }) => complete) && uncompared.length === 0 ? EXIT.ok : EXIT.partial;
 }

@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../change/finding.ts';
 import { KNOWN_DATASETS } from '../../dataset/dataset.ts';
 import { PROTOCOLS } from '../../judge/run.ts';
@@ -137,4 +137,38 @@ export function addStageOptions(command: Command): Command {
     .addOption(judgeConcurrency())
     .option('--audit', 'in all: also run the audit')
     .option('--k-sweep <lines>', 'also judge pairs this far apart, to show the sensitivity to k', integer(0));
+}
+
+export const OPTIMIZE_DEFAULTS = { rounds: 8, batchPrs: 4 };
+
+/** The flags of the stages that mean something else to `optimize`, or with null, nothing. */
+const IN_OPTIMIZE: Record<string, string | null> = {
+  '--run-id': 'name of the run to search in; the final test is the run ID-test',
+  '--repo-count': 'draw this many repositories (default: all)',
+  '--seed': 'seed of the draw, the held-out share and the batches (default: 42)',
+  '--reviewer': 'the variant to improve (default: project, or the only one in --variants)',
+  '--repetitions': 'reviews of each held-out pull request by each side (default: 1)',
+  '--dry-run': 'ask no model, save nothing, and print an estimate',
+  '--budget-tokens': 'tokens for reviewer, judge, audit and proposer together, with the final test kept back',
+  '--queue': null,
+  '--score-id': null,
+  '--audit': null,
+  '--k-sweep': null,
+};
+
+export function addOptimizeOptions(command: Command): Command {
+  const { rounds, batchPrs } = OPTIMIZE_DEFAULTS;
+  command
+    .option('--rounds <n>', 'the most edits to try', integer(1), rounds)
+    .option('--batch-prs <n>', 'pull requests that the proposer reads in a round', integer(1), batchPrs)
+    .option(
+      '--validation-prs <n>',
+      'pull requests that rank candidates (default: half of those not held out, at most 20)',
+      integer(1),
+    );
+  for (const option of addStageOptions(new Command()).options) {
+    const { [option.long as string]: description = option.description } = IN_OPTIMIZE;
+    if (description) command.addOption(Object.assign(option, { description }));
+  }
+  return command;
 }

@@ -6,7 +6,16 @@ import { plural } from '../../common/text.ts';
 import { addConfigOptions } from '../setting-flags.ts';
 import type { CommandLab } from './command.ts';
 import { addStageFlags, bind, givenFlags, runProgram } from './command.ts';
-import { addFormat, addJobOptions, addJudgeOptions, addScoreOptions, addWorkDir, choice, collect } from './options.ts';
+import {
+  addFormat,
+  addJobOptions,
+  addJudgeOptions,
+  addOptimizeOptions,
+  addScoreOptions,
+  addWorkDir,
+  choice,
+  collect,
+} from './options.ts';
 
 const program = new Command('reviewlab').description('Measure code reviewers on a benchmark.').version(VERSION);
 program.exitOverride();
@@ -87,6 +96,15 @@ bind(
 );
 
 program.commandsGroup('Tune and check:');
+bind(
+  addConfigOptions(
+    addOptimizeOptions(
+      add('optimize', "let a model edit a variant's prompts, and test the best edit once on held-out pull requests"),
+    ),
+    ['general', 'options', 'reviewer', 'reflection', 'judge', 'proposer'],
+  ),
+  async () => (await import('./optimize.ts')).run,
+);
 bind(
   program
     .command('prompts')
