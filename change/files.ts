@@ -25,7 +25,7 @@ function changeTooLarge(): UsageError {
  * Git's hunks for pairs of blobs, in their order. The pairs go into two trees under numbered names, so one process
  * compares them all, reads no other file and prints no name that could be misread.
  */
-async function diffBlobs(store: Store, pairs: { before: string; after: string }[]): Promise<Hunk[][]> {
+export async function diffBlobs(store: Store, pairs: { before: string; after: string }[]): Promise<Hunk[][]> {
   if (pairs.length === 0) return [];
   const trees = (['before', 'after'] as const).map((side) =>
     writeNumberedTree(

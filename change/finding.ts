@@ -37,8 +37,10 @@ export type Finding = z.infer<typeof findingSchema>;
 export const commentSchema = z.object({
   id: z.string(),
   ...findingSchema.shape,
-  /** Tells its code from equal code elsewhere in the file, so that a decision follows the right copy. */
-  surroundings: z.object({ hash: z.string(), copies: z.int() }).optional(),
+  /** Tells its code from equal code elsewhere in the file. With hashes of its neighbours, another quote of it is known. */
+  surroundings: z
+    .object({ hash: z.string(), copies: z.int(), above: z.string().optional(), below: z.string().optional() })
+    .optional(),
 });
 export type Comment = z.infer<typeof commentSchema>;
 

@@ -2,6 +2,7 @@ import { groupBy } from '../common/collections.ts';
 import { digest, type Identity } from '../common/identity.ts';
 import { cutToBytes } from '../common/text.ts';
 import { readFiles } from './files.ts';
+import type { Store } from './git/store.ts';
 import { readDismissals, readGuides } from './knowledge.ts';
 import type { OpenPolicy } from './policy.ts';
 import { maskSecrets } from './secrets.ts';
@@ -14,6 +15,8 @@ export interface OpenedTask {
   policy: OpenPolicy;
   /** The folder that the task's paths are relative to. */
   root: string;
+  /** Holds the true objects, unmasked, until the snapshot is closed. */
+  store: Store;
 }
 
 const MAX_MESSAGE_BYTES = 16_000;
@@ -70,7 +73,7 @@ export async function openTask(request: TaskRequest): Promise<OpenedTask> {
   const selection = await openSelection(request);
   const { policy, root, store } = selection;
   try {
-    return { task: await buildTask(request, selection), policy, root };
+    return { task: await buildTask(request, selection), policy, root, store };
   } catch (error) {
     await store.close();
     throw error;

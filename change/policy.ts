@@ -23,6 +23,11 @@ export function isPolicyName(path: string): boolean {
   return /^\.?review\.(ya?ml|json)(\.txt)?$/i.test(path);
 }
 
+/** The accounts and teams that an `owner` names, without their `@`. An address is none. */
+export function handlesOf(owner = ''): string[] {
+  return owner.match(/(?<=(?:^|[\s,;(])@)[\w./-]*\w/g) ?? [];
+}
+
 const text = z.string().regex(/\S/, 'must not be empty');
 
 /** People write one item without brackets, and a key whose items are all commented out reads as null. */
@@ -40,6 +45,10 @@ const ruleSchema = z.strictObject({
   replace_builtin: z.boolean().optional().describe('leave out the built-in checklist for these files'),
   severity: z.enum(SEVERITIES).optional().describe('severity of the findings under this rule'),
   owner: text.optional().describe('person or team that answers for the rule'),
+  only_owner_dismisses: z
+    .boolean()
+    .optional()
+    .describe('on a pull request, only the `@user` or `@org/team` in `owner` may dismiss its blockers'),
   agent: text.optional().describe("agent that applies the rule, as named in the user's configuration"),
   whitelist: list.optional().describe('calls that the rule does not flag'),
   archived: z.boolean().nullish().describe('true: the rule is not applied; false: it is kept however seldom it fires'),
@@ -60,7 +69,14 @@ export const policySchema = z.strictObject({
     .array(ruleSchema)
     .superRefine((rules, context) => {
       const names = new Set<string>();
-      for (const [index, { name }] of rules.entries()) {
+      for (const [index, { name, owner, only_owner_dismisses: isSole }] of rules.entries()) {
+        if (isSole && handlesOf(owner).length === 0) {
+          context.addIssue({
+            code: 'custom',
+            path: [index, 'owner'],
+            message: 'must name a @user or @org/team, in quotes',
+          });
+        }
         if (names.has(name)) context.addIssue({ code: 'custom', path: [index, 'name'], message: 'is used twice' });
         names.add(name);
       }

@@ -10,6 +10,7 @@ import { UsageError } from '../common/errors.ts';
 import { settingFlags } from '../reviewers/config/settings.ts';
 import { canResume } from '../reviewers/session/resume.ts';
 import { sessionOutline } from '../reviewers/session/store.ts';
+import type { History } from './follow/history.ts';
 import { findSession } from './history.ts';
 import type { ForgePullRequest } from './pull-request.ts';
 import type { ReviewOptions } from './review.ts';
@@ -18,6 +19,8 @@ import type { ReviewOptions } from './review.ts';
 export interface ResolvedOptions extends ReviewOptions {
   signal: AbortSignal;
   pullRequest?: ForgePullRequest;
+  /** That request's, if it has been read already. */
+  history?: History;
 }
 
 interface Resolved {
@@ -42,6 +45,7 @@ export function checkInput(options: ReviewOptions): string[] {
   if (to && !from) throw new UsageError('--to needs --from, where the range starts.');
   if (scanPath && mode !== 'scan') throw new UsageError('--scan-path needs --mode scan.');
   if (apiUrl && pr === undefined && !isUrl(target ?? '')) throw new UsageError('--api-url needs --pr.');
+  if (options.full && pr === undefined && !isUrl(target ?? '')) throw new UsageError('--full needs --pr.');
   return given;
 }
 
@@ -82,7 +86,7 @@ export async function resolveInput(given: ResolvedOptions): Promise<Resolved> {
   checkInput(given);
   const pr = given.pr ?? (given.target && isUrl(given.target) ? given.target : undefined);
   if (pr === undefined) return { options: given, input: await localInput(given) };
-  const pullRequest = await pullRequestOf(given, pr);
+  const pullRequest = given.pullRequest ?? (await pullRequestOf(given, pr));
   const background = paragraphs(given.background ?? '', pullRequest.description);
   return { options: { ...given, pr, pullRequest, background }, input: { mode: 'range', ...pullRequest.range } };
 }
@@ -103,13 +107,13 @@ type Invocation = z.infer<typeof invocationSchema>;
 export function invocationOf(options: ReviewOptions, task: ReviewTask): Invocation {
   const config = typeof options.config === 'string' ? options.config : undefined;
   const { repo = '.', claudeConfig, ruleFile, globalRuleFile, include, exclude, scanPath } = options;
-  const { reviewer, cache, failOn, trustDecisions, background, branch, pr, apiUrl } = options;
+  const { reviewer, cache, failOn, trustDecisions, background, branch, pr, apiUrl, full } = options;
   const flags: Invocation['flags'] = {
     ...settingFlags({ ...options }),
     ...{ repo, config, claudeConfig, ruleFile, globalRuleFile, include, exclude, scanPath },
     ...{ branch, reviewer, cache, failOn, trustDecisions, background: background && maskSecrets(background) },
     // A pasted URL may hold a login.
-    ...{ pr: pr && String(pr).replace(/(?<=:\/\/)[^/]*@|\?.*/g, ''), apiUrl },
+    ...{ pr: pr && String(pr).replace(/(?<=:\/\/)[^/]*@|\?.*/g, ''), apiUrl, full },
   };
   for (const name of PATHS) flags[name] &&= resolve(String(flags[name]));
   return { flags, language: task.language, policyCommit: task.policyCommit };

@@ -9,11 +9,34 @@ import { NO_USAGE } from '../models/usage.ts';
 import { countsOf } from '../reviewers/result.ts';
 import { type ReviewResult, reviewResultSchema } from '../reviewers/reviewer.ts';
 import { sessionStartSchema } from '../reviewers/session/records.ts';
+import { traceSchema } from './identity.ts';
 import type { Target } from './post/target.ts';
 
 const RESULT_VERSION = 1;
 
 const { status, files, summary, warnings, failed_stages, usage } = reviewResultSchema.shape;
+
+/** Thumbs on a finding's thread. */
+const reactions = z.object({ up: z.int(), down: z.int() }).optional();
+
+/** What the next review of a pull request goes on from. `review post` stores it in the summary. */
+const followedSchema = z.object({
+  /** The commit up to which earlier reviews had got, if this one went on from there. */
+  since: z.string().nullable(),
+  /** A hash of the stored result that this one follows. */
+  follows: z.string().nullable(),
+  /** A hash of each file, with its rules, that has been reviewed up to this commit. */
+  covered: z.array(z.string()),
+  /** The ids of open findings whose code changed, and on which the model has not yet given its verdict. */
+  unchecked: z.array(z.string()),
+  /** `seal` ties one about a secret to the file as it was. */
+  dismissals: z.array(traceSchema.extend({ reason: z.string(), by: z.string(), seal: z.string().optional() })),
+  /** The comments that have been obeyed or refused. */
+  answered: z.array(z.string()),
+  /** What is yet to be said to them. */
+  replies: z.array(z.object({ to: z.string().regex(/^\w+$/), thread: z.string().optional(), text: z.string() })),
+});
+export type Followed = z.infer<typeof followedSchema>;
 
 /** What `review --format json` prints, and what every other format and `review post` are made from. */
 export const printedResultSchema = z.object({
@@ -33,10 +56,21 @@ export const printedResultSchema = z.object({
     commentSchema.extend({
       /** Set with a suggestion: whether it can replace the placed lines as it stands. */
       fixable: z.boolean().optional(),
+      /** On a followed pull request: whether an earlier review had it. */
+      state: z.enum(['new', 'open']).optional(),
+      reactions,
     }),
   ),
+  /** The findings of a followed pull request that were fixed, each as it last stood, and as of which commit. */
+  fixed: z.array(commentSchema.extend({ commit: z.string(), reason: z.string(), reactions })).optional(),
   /** Findings that a decision keeps quiet. They are not among `comments`. */
-  dismissed: z.array(z.object({ id: z.string(), path: z.string(), reason: z.string() })).default([]),
+  dismissed: z
+    .array(
+      commentSchema
+        .pick({ id: true, path: true, rule: true })
+        .extend({ reason: z.string(), by: z.string().optional(), reactions }),
+    )
+    .default([]),
   /** The gate's threshold, and the ids of the findings that reached it. */
   gate: z.object({ fail_on: z.enum(SEVERITIES), reached: z.array(z.string()) }).optional(),
   summary,
@@ -45,6 +79,7 @@ export const printedResultSchema = z.object({
   usage,
   /** What stopped the whole review, or kept it from starting. */
   error: z.string().optional(),
+  followed: followedSchema.optional(),
 });
 export type PrintedResult = z.infer<typeof printedResultSchema>;
 export type PrintedComment = PrintedResult['comments'][number];
@@ -104,8 +139,12 @@ export function withoutComments(result: PrintedResult, ids: Set<string>): Printe
 }
 
 /** The counts of what is left once findings were dismissed or rejected, and then the reviewer's overview. */
-export function summaryOf({ files, comments, dismissed }: PrintedResult, overview = '', rejected = 0): string {
-  const removed = Object.entries({ dismissed: dismissed.length, rejected }).map(([why, count]) =>
+export function summaryOf(
+  { files, comments, dismissed, fixed = [] }: PrintedResult,
+  overview = '',
+  rejected = 0,
+): string {
+  const removed = Object.entries({ fixed: fixed.length, dismissed: dismissed.length, rejected }).map(([why, count]) =>
     count ? ` ${count} ${why}.` : '',
   );
   return [countsOf(files, comments.length) + removed.join(''), overview].filter(Boolean).join('\n\n');

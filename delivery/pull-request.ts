@@ -8,14 +8,41 @@ import { maskSecrets } from '../change/secrets.ts';
 import type { Remote } from '../change/task.ts';
 import { UsageError } from '../common/errors.ts';
 import { cutToBytes } from '../common/text.ts';
-import type { Host, Proposal } from './post/forge.ts';
+import type { Host, Proposal, Talk } from './post/forge.ts';
 import { GITHUB } from './post/github.ts';
 import { GITLAB } from './post/gitlab.ts';
-import { hasStatus, ServiceError } from './post/request.ts';
+import { hasStatus, type Service, ServiceError } from './post/request.ts';
 import { checked, type Target, tokenIn } from './post/target.ts';
 
+export const HOSTS = { github: GITHUB, gitlab: GITLAB };
+
+/** A project and a token for it, named outright. */
+export interface Access {
+  forge: keyof typeof HOSTS;
+  apiUrl: string;
+  project: string;
+  token: string;
+}
+
+export function serviceOf(
+  {
+    forge,
+    token,
+    signal = new AbortController().signal,
+  }: Pick<Access, 'forge'> & { token?: string; signal?: AbortSignal },
+  log: Service['log'] = () => {},
+): Service {
+  const { name, headers } = HOSTS[forge];
+  return { name, headers: token ? headers(token) : {}, secrets: [token], signal, log };
+}
+
 export interface ForgePullRequest {
+  host: Host;
+  service: Service;
   target: Target;
+  proposal: Proposal;
+  /** Unset without a token. */
+  talk?(): Promise<Talk>;
   range: { from: string; to: string; policyCommit: string; remote: Remote };
   /** The title and description, masked, as the reviewer gets them. */
   description: string;
@@ -105,23 +132,24 @@ function describe({ title, body }: Proposal): string {
   return `${lead}\n${cutToBytes(maskSecrets(shown), MAX_DESCRIPTION_BYTES)}`;
 }
 
-interface Asked {
+/** What is not named is taken from the URL, the clone and the environment. */
+interface Asked extends Partial<Access> {
   pr: string | number;
   repo?: string;
-  apiUrl?: string;
   signal: AbortSignal;
   warn(message: string): void;
 }
 
-export async function findPullRequest({ pr, repo = '.', apiUrl, signal, warn }: Asked): Promise<ForgePullRequest> {
+export async function findPullRequest(asked: Asked): Promise<ForgePullRequest> {
+  const { pr, repo = '.', apiUrl, forge, signal, warn } = asked;
   const typed = /^[#!]?(\d+)$/.exec(String(pr).trim())?.[1];
   const page = typed ? undefined : readPage(String(pr).trim());
   const { repository } = await locate(repo);
-  const remotes = repository ? await placesOf(repository) : [];
+  const remotes = repository && !asked.project ? await placesOf(repository) : [];
   const { GITHUB_REPOSITORY, CI_MERGE_REQUEST_PROJECT_PATH, CI_PROJECT_PATH } = process.env;
-  const inCi = GITHUB_REPOSITORY || CI_MERGE_REQUEST_PROJECT_PATH || CI_PROJECT_PATH;
+  const inCi = asked.project || GITHUB_REPOSITORY || CI_MERGE_REQUEST_PROJECT_PATH || CI_PROJECT_PATH;
   const place: Place | undefined = page ?? (inCi && !remotes[0]?.origin ? { project: inCi } : remotes[0]);
-  const sources = place ? sourcesFor(place, page?.host, apiUrl) : [];
+  const sources = place ? sourcesFor(place, forge ? HOSTS[forge] : page?.host, apiUrl) : [];
   if (!place || sources.length === 0) {
     throw new UsageError(`--pr ${typed} needs a clone whose remote is on GitHub or GitLab. Give the request's URL.`);
   }
@@ -134,10 +162,10 @@ export async function findPullRequest({ pr, repo = '.', apiUrl, signal, warn }: 
     const { host, isTrusted } = source;
     // A server may live under a path, which its URLs put before the project.
     const prefix = new RegExp(`^${/^\w+:\/\/[^/]+\/([\w/-]+\/)api\/v\d/.exec(source.apiUrl)?.[1] ?? ''}`);
-    const project = place.project.replace(prefix, '');
+    const project = asked.project ?? place.project.replace(prefix, '');
     const target = checked({ apiUrl: source.apiUrl, project, number: page?.number ?? typed });
-    const token = isTrusted ? tokenIn(process.env, host.tokenVariables) : undefined;
-    const service = { name: host.name, headers: token ? host.headers(token) : {}, secrets: [token], signal, log: warn };
+    const token = isTrusted ? (asked.token ?? tokenIn(process.env, host.tokenVariables)) : undefined;
+    const service = serviceOf({ forge: host === GITHUB ? 'github' : 'gitlab', token, signal }, warn);
     const found = await host.read(service, target).catch((error) => {
       if (!(error instanceof ServiceError)) throw error;
       const advice = hasStatus(error, 401, 403, 404) ? ` ${adviceFor(source, token)}` : '';
@@ -155,7 +183,8 @@ export async function findPullRequest({ pr, repo = '.', apiUrl, signal, warn }: 
     const isCloned = !!own || !!(repository && (await findCommit(repository, found.base)));
     const remote = { url, token: isHome ? token : undefined, isCloned, isOwn: !!own, signal };
     const range = { from: found.base, to: found.head, policyCommit: found.tip ?? found.base, remote };
-    return { target, range, description: describe(found) };
+    const talk = token ? () => host.talk(service, target) : undefined;
+    return { host, service, target, proposal: found, talk, range, description: describe(found) };
   }
   throw new UsageError([`Cannot read request ${page?.number ?? typed} of ${place.project}.`, ...faults].join('\n'));
 }

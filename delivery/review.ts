@@ -15,10 +15,11 @@ import { createRouter, environmentUnder, overruledVariables } from '../reviewers
 import type { SessionStart } from '../reviewers/session/records.ts';
 import { resumeFrom } from '../reviewers/session/resume.ts';
 import { reviewInSession } from '../reviewers/session/run.ts';
-import { withSurroundings } from './decisions/match.ts';
 import { dismissalsFor } from './decisions/store.ts';
 import { markFixable } from './fix/patch.ts';
+import type { Following } from './follow/following.ts';
 import { applyGate, keepingMisquoted } from './gate.ts';
+import { withSurroundings } from './identity.ts';
 import { invocationOf, type ResolvedOptions, resolveInput } from './input.ts';
 import { type PrintedResult, printedTarget, summaryOf, toPrinted, withoutComments } from './printed.ts';
 
@@ -31,6 +32,8 @@ export interface ReviewOptions extends ConfigFlags {
   /** The number or URL of a pull or merge request. */
   pr?: string | number;
   apiUrl?: string;
+  /** Reviews all of a pull request, and not only what is new since the last review that was posted there. */
+  full?: boolean;
   branch?: boolean;
   commit?: string;
   from?: string;
@@ -83,8 +86,10 @@ const CI_VARIABLES = ['CI', 'GITHUB_ACTIONS', 'GITLAB_CI', 'TF_BUILD', 'JENKINS_
  */
 export function review(given: ReviewOptions = {}, hooks: ReviewHooks = {}): Promise<PrintedResult> {
   return withChange(given, async (options, config, opened) => {
-    hooks.onOpened?.(opened);
-    const result = await examine(options, config, opened, hooks);
+    const following =
+      options.pullRequest && (await (await import('./follow/following.ts')).startFollowing(options, opened));
+    hooks.onOpened?.(following?.opened ?? opened);
+    const result = await examine(options, config, following?.opened ?? opened, hooks, { following });
     await hooks.onResult?.(result, opened.task);
     return result;
   });
@@ -129,14 +134,16 @@ export async function examine(
   config: Config,
   opened: OpenedTask,
   { confirm }: ReviewHooks,
-  delegated?: { reviewer: Reviewer; start: SessionStart },
+  { delegated, following }: { delegated?: { reviewer: Reviewer; start: SessionStart }; following?: Following },
 ): Promise<PrintedResult> {
   const { task, policy, root } = opened;
   const { signal, onEvent } = options;
-  const withoutDismissed = await dismissalsFor(task, root, trustsDecisions(options));
+  const withoutDismissed = await dismissalsFor(task, root, trustsDecisions(options), following?.isGuarded);
   const gate = options.failOn ?? policy.min_severity;
-  const chosen = delegated?.reviewer ?? (await reviewerFor(options, config, opened, gate));
-  const reviewer = withSurroundings(keepingMisquoted(chosen, gate));
+  const filtered = (chosen: Reviewer): Reviewer => withSurroundings(keepingMisquoted(chosen, gate));
+  const reviewer = delegated
+    ? filtered(delegated.reviewer)
+    : await reviewerFor(options, config, opened, { gate, filtered, following });
   const earlier = options.resume === undefined ? undefined : resumeFrom(options.resume, reviewer, task);
   signal.throwIfAborted();
 
@@ -150,17 +157,15 @@ export async function examine(
     onStart: onEvent,
     onEvent,
   });
-  const shown = await markFixable(
-    await withoutDismissed(toPrinted(found, { session_id: found.session_id, input: task.input })),
-    task.snapshot,
-  );
+  const printed = toPrinted(found, { session_id: found.session_id, input: task.input });
+  const undismissed = await withoutDismissed({ ...printed, rules: rulesApplied(task, found.files) });
+  const shown = await markFixable((await following?.finish(undismissed)) ?? undismissed, task.snapshot);
   const asks = confirm && !signal.aborted;
   const rejected = asks ? await confirm(shown.comments, found.comments, root) : new Set<string>();
   const result = applyGate(withoutComments(shown, rejected), gate);
   return {
     ...result,
     ...(options.pullRequest && { pull_request: printedTarget(options.pullRequest.target) }),
-    rules: rulesApplied(task, result.files),
     summary: summaryOf(result, found.overview, rejected.size),
     ...(asks && signal.aborted ? { status: 'interrupted' } : {}),
   };
@@ -170,23 +175,24 @@ async function reviewerFor(
   options: ReviewOptions,
   config: Config,
   { task, policy }: OpenedTask,
-  gate?: Severity,
+  { gate, filtered, following }: { gate?: Severity; filtered(chosen: Reviewer): Reviewer; following?: Following },
 ): Promise<Reviewer> {
   const environment = {
     ...environmentUnder(policy, config),
-    cacheFolder: options.cache === false ? undefined : userFolders().cache,
+    cacheFolder: options.cache === false || following?.isAfresh ? undefined : userFolders().cache,
     daily: true,
     gate,
   };
   const reviewer = await createRouter({ task, policy, agents: config.agents, chosen: options.reviewer, environment });
   await reviewer.check?.();
-  return reviewer;
+  const spec = config.agents[options.reviewer ?? policy.agent ?? 'project'] ?? { type: 'project' };
+  return following?.around(filtered(reviewer), spec, environment) ?? filtered(reviewer);
 }
 
 /** In CI a change cannot dismiss its own findings. Nor has a folder any say in a request of another project. */
 function trustsDecisions({ trustDecisions, pullRequest }: Partial<ResolvedOptions>): boolean {
   if (pullRequest && !pullRequest.range.remote.isCloned) return false;
-  return trustDecisions === true || CI_VARIABLES.every((name) => /^(0|false|)$/i.test(process.env[name] ?? ''));
+  return trustDecisions ?? CI_VARIABLES.every((name) => /^(0|false|)$/i.test(process.env[name] ?? ''));
 }
 
 function localeLanguage(): 'en' | 'zh' {

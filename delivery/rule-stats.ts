@@ -1,7 +1,7 @@
 import type { Comment } from '../change/finding.ts';
 import type { SessionOutline } from '../reviewers/session/store.ts';
-import { pairUp } from './decisions/match.ts';
 import type { Decision } from './decisions/store.ts';
+import { pairUp } from './identity.ts';
 
 export const STATS_DAYS = 30;
 export const RARE_BELOW = 0.05;
@@ -44,7 +44,9 @@ export function ruleStats(
     const found: Comment[][] = runs
       .filter((run) => run.rules.some((rule) => rule.name === name))
       .map((run) => run.comments.filter((comment) => comment.rule === name));
-    const decided = [...new Set(found.flatMap((comments) => [...pairUp(comments, decisions).values()]))];
+    const decided = [
+      ...new Set(found.flatMap((comments) => [...pairUp(comments, decisions, { unchanged: true }).values()])),
+    ];
     const accepted = decided.filter(({ decision }) => decision === 'accepted').length;
     const fired = found.filter((comments) => comments.length > 0).length;
     return {

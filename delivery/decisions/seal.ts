@@ -31,7 +31,7 @@ const absent = (): undefined => undefined;
 /** A finding about a credential file quotes nothing, and stands for all of it. */
 const coversFile = ({ rule, existing_code }: Comment): boolean => rule === 'secrets' && existing_code === '';
 
-function needsSeal(comment: Comment): boolean {
+export function needsSeal(comment: Comment): boolean {
   return onNewLines(comment) && (coversFile(comment) || comment.existing_code.includes(MASK));
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { type Comment, commentSchema } from '../../change/finding.ts';
+import { atLeast, type Comment } from '../../change/finding.ts';
 import { DECISIONS_FILE } from '../../change/policy.ts';
 import { maskSecrets } from '../../change/secrets.ts';
 import type { ReviewTask } from '../../change/task.ts';
@@ -11,34 +11,27 @@ import { readLimited, writeAtomic } from '../../common/files.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { printableJson } from '../../common/text.ts';
 import { completeId } from '../history.ts';
-import type { PrintedResult } from '../printed.ts';
-import { applyDecisions, decide } from './match.ts';
+import { pairUp, type Trace, traceAmong, traceSchema } from '../identity.ts';
+import { type PrintedResult, withoutComments } from '../printed.ts';
 import { createSeal, sealHolds } from './seal.ts';
 
-const VERSION = 1;
+const VERSION = 2;
 
-const { id, path, side, rule, severity, content, surroundings } = commentSchema.shape;
+const { id, ...trace } = traceSchema.shape;
 
 const decisionSchema = z.strictObject({
   id,
   decision: z.enum(['accepted', 'dismissed']),
   reason: z.string().optional(),
   date: z.iso.date(),
-  path,
-  side: side.default('right'),
-  rule,
-  severity,
-  content,
-  surroundings,
+  ...trace,
   /** Ties a dismissal to the secret that its finding masks. */
   seal: z.hash('sha256').optional(),
-  /** What the other findings on the very same code said, to tell this one from them. */
-  twins: z.array(z.strictObject({ severity, content })).optional(),
 });
 export type Decision = z.infer<typeof decisionSchema>;
 export type Verdict = Pick<Decision, 'decision' | 'reason'>;
 
-const fileSchema = z.strictObject({ schema_version: z.literal(VERSION), decisions: z.array(decisionSchema) });
+const fileSchema = z.strictObject({ schema_version: z.literal([1, VERSION]), decisions: z.array(decisionSchema) });
 
 /** No file, or an empty one, holds no decision. A damaged or newer one is a `UsageError`. */
 export function parseDecisions(bytes: Uint8Array | undefined): Decision[] {
@@ -63,6 +56,40 @@ export async function readDecisions(root: string): Promise<Decision[]> {
   return parseDecisions(existsSync(path) ? await readLimited(path, LIMITS.configBytes) : undefined);
 }
 
+/** The dismissal that keeps each of these comments quiet: its code is as it was, and it has not become more severe. */
+export function dismissedAmong<C extends Comment, D extends Trace & Verdict>(comments: C[], decisions: D[]): [C, D][] {
+  return [...pairUp(comments, decisions, { unchanged: true })].filter(
+    ([{ severity }, made]) => made.decision === 'dismissed' && atLeast(made.severity, severity),
+  );
+}
+
+/** Moves dismissed findings out of `comments`. One that fails `holds` stays. */
+export async function applyDecisions(
+  result: PrintedResult,
+  decisions: Decision[],
+  holds: (comment: Comment, decision: Decision) => Promise<boolean>,
+): Promise<PrintedResult> {
+  const dismissed: PrintedResult['dismissed'] = [];
+  for (const [comment, made] of dismissedAmong(result.comments, decisions)) {
+    const { id, path, rule } = comment;
+    if (await holds(comment, made)) dismissed.push({ id, path, reason: made.reason ?? '', rule });
+  }
+  return { ...withoutComments(result, new Set(dismissed.map(({ id }) => id))), dismissed };
+}
+
+/** The decisions with one more, which replaces an earlier one about the same finding. `all` is its whole review. */
+export function decide(
+  decisions: Decision[],
+  comment: Comment,
+  all: Comment[],
+  verdict: Verdict & Pick<Decision, 'seal'>,
+): Decision[] {
+  const earlier = [...pairUp(all, decisions, { unchanged: true })].find(([{ id }]) => id === comment.id)?.[1];
+  const { id, ...trace } = traceAmong(comment, all);
+  const date = new Date().toISOString().slice(0, 10);
+  return [...decisions.filter((decision) => decision !== earlier), { id, ...verdict, date, ...trace }];
+}
+
 /**
  * The filter that takes dismissed findings out of a task's result. Trusted decisions are the working tree's. Otherwise
  * they are those from before the change, which then cannot dismiss its own findings.
@@ -71,12 +98,15 @@ export async function dismissalsFor(
   { snapshot, input }: ReviewTask,
   root: string,
   trusted: boolean,
+  isExempt: (comment: Comment) => boolean = () => false,
 ): Promise<(result: PrintedResult) => Promise<PrintedResult>> {
   const decisions = trusted
     ? await readDecisions(root)
     : parseDecisions(await snapshot.readBytes(DECISIONS_FILE, 'left'));
   const origin = { root, commit: trusted ? 'HEAD' : input.base };
-  return (result) => applyDecisions(result, decisions, (comment, made) => sealHolds(comment, made, snapshot, origin));
+  const holds = async (comment: Comment, made: Decision): Promise<boolean> =>
+    !isExempt(comment) && sealHolds(comment, made, snapshot, origin);
+  return (result) => applyDecisions(result, decisions, holds);
 }
 
 /** Records one verdict on each finding, or on none. `all` is a finding's whole review. */

@@ -98,8 +98,10 @@ export async function submit(
     }
     const environment = environmentUnder(opened.policy, config);
     const result = await examine(options, config, opened, hooks, {
-      reviewer: reviewerOf(drafts, { ...environment, gate: options.failOn ?? environment.gate }, unseen),
-      start,
+      delegated: {
+        reviewer: reviewerOf(drafts, { ...environment, gate: options.failOn ?? environment.gate }, unseen),
+        start,
+      },
     });
     await hooks.onResult?.(result, opened.task);
     return result;

@@ -1,6 +1,6 @@
 import { printable } from '../../common/text.ts';
-import { incompleteness, type PrintedComment, type PrintedResult, tiersOf } from '../printed.ts';
-import { foldedTitle, gateLine, labelsOf, oneLine, placeOf, reasonsFor, shorten, usageLine } from './words.ts';
+import { bySeverity, incompleteness, type PrintedComment, type PrintedResult, tiersOf } from '../printed.ts';
+import { foldedTitle, gateLine, labelsOf, oneLine, placeOf, reasonsFor, STATES, shorten, usageLine } from './words.ts';
 
 /** Invisible, and enough to keep a platform from seeing a mention, a reference or a command. */
 export const BREAK = '\u200b';
@@ -62,12 +62,14 @@ export function escapeMarkdown(text: string): string {
 const PART_BYTES = 4000;
 const PHRASE_BYTES = 300;
 const LIST_LENGTH = 10_000;
+const SIDE_LIST_LENGTH = 3000;
 
 export const paragraphs = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('\n\n');
 const prose = (text: string): string => escapeMarkdown(shorten(text, PART_BYTES));
-const phrase = (text: string, maxBytes = PHRASE_BYTES): string => escapeMarkdown(oneLine(shorten(text, maxBytes)));
+export const phrase = (text: string, maxBytes = PHRASE_BYTES): string =>
+  escapeMarkdown(oneLine(shorten(text, maxBytes)));
 const place = (comment: PrintedComment): string => codeSpan(shorten(placeOf(comment), 500));
-const idOf = ({ id }: PrintedComment): string => codeSpan(shorten(id, 80));
+const idOf = ({ id }: { id: string }): string => codeSpan(shorten(id, 80));
 const quote = (code: string): string => codeBlock(shorten(code, PART_BYTES));
 
 /** A finding's labels and words. */
@@ -110,12 +112,31 @@ export function fitting<T>(items: T[], show: (item: T) => string, room: number):
   return end < 0 ? items : items.slice(0, end);
 }
 
-function listing(title: string, items: string[]): string | undefined {
+function listOf<T>(title: string, items: T[], show: (item: T) => string, room: number): string | undefined {
   if (items.length === 0) return undefined;
-  const show = (item: string): string => `- ${phrase(item, PART_BYTES)}`;
-  const lines = fitting(items, show, LIST_LENGTH).map(show);
+  const lines = fitting(items, show, room).map((item) => `- ${show(item)}`);
   if (lines.length < items.length) lines.push(`- and ${items.length - lines.length} more`);
   return paragraphs(`### ${title}`, lines.join('\n'));
+}
+
+const listing = (title: string, items: string[]): string | undefined =>
+  listOf(title, items, (item) => phrase(item, PART_BYTES), LIST_LENGTH);
+
+/** Findings that are shown elsewhere, under the ids that the gate and a dismissal know them by. */
+export function index(title: string, comments: PrintedComment[]): string | undefined {
+  const show = (one: PrintedComment): string =>
+    [`**${one.severity}** ${place(one)}`, idOf(one), ...(one.state ? [STATES[one.state]] : [])].join(' · ');
+  return listOf(title, bySeverity(comments), show, SIDE_LIST_LENGTH);
+}
+
+/** What was fixed or dismissed on a followed pull request, the latest first. */
+export function history({ fixed = [], dismissed, followed }: PrintedResult): string {
+  const show = ({ id, path, reason, by }: PrintedResult['dismissed'][number]): string =>
+    `${codeSpan(shorten(path, 500))} · ${idOf({ id })} · ${phrase(by ? `${by}: ${reason}` : reason)}`;
+  return paragraphs(
+    listOf('Fixed', fixed.toReversed(), show, SIDE_LIST_LENGTH),
+    followed && listOf('Dismissed', dismissed.toReversed(), show, SIDE_LIST_LENGTH),
+  );
 }
 
 /** What comes before the findings, with any failure first. `facts` are Markdown. */
@@ -139,5 +160,5 @@ export function ending({ files, warnings, usage }: PrintedResult): string {
 
 export function formatMarkdown(result: PrintedResult): string {
   const { leading, folded } = tiersOf(result);
-  return `${paragraphs(opening(result), leading.map(entry).join('\n\n'), foldedBlock(folded), ending(result))}\n`;
+  return `${paragraphs(opening(result), leading.map(entry).join('\n\n'), foldedBlock(folded), history(result), ending(result))}\n`;
 }

@@ -4,7 +4,7 @@ import { type Comment, type FileOutcome, isPlaced, SEVERITIES } from '../../chan
 import { groupBy } from '../../common/collections.ts';
 import { cutToBytes, plural, thousands } from '../../common/text.ts';
 import type { Usage } from '../../models/usage.ts';
-import { incompleteness, type PrintedResult } from '../printed.ts';
+import { incompleteness, type PrintedComment, type PrintedResult } from '../printed.ts';
 
 const PATHS_NAMED = 20;
 
@@ -38,8 +38,11 @@ export const oneLine = (text: string): string => text.replace(/\s+/g, ' ').trim(
 
 export const foldedTitle = (folded: Comment[]): string => plural(folded.length, 'low finding');
 
-export function labelsOf({ category, rule, confidence }: Comment): string[] {
+export const STATES = { new: 'new', open: 'still open' };
+
+export function labelsOf({ category, rule, confidence, state }: PrintedComment): string[] {
   return [
+    ...(state === 'open' ? [STATES.open] : []),
     category,
     ...(rule ? [`rule ${rule}`] : []),
     ...(confidence === undefined ? [] : [`confidence ${confidence}`]),

@@ -1,6 +1,6 @@
 import { type Comment, SEVERITIES, type Severity } from '../../change/finding.ts';
-import { digest } from '../../common/identity.ts';
-import { linesOf, plural } from '../../common/text.ts';
+import { groupBy } from '../../common/collections.ts';
+import { cutToBytes, linesOf, plural } from '../../common/text.ts';
 import {
   codeBlock,
   codeSpan,
@@ -9,85 +9,87 @@ import {
   fitting,
   foldedBlock,
   foldedItem,
+  history,
+  index,
   opening,
   paragraphs,
+  phrase,
   remark,
   suggestion,
 } from '../formats/markdown.ts';
 import { severityCounts } from '../formats/words.ts';
+import { type Trace, traceOf, traceSchema } from '../identity.ts';
 import { type PrintedComment, type PrintedResult, tiersOf } from '../printed.ts';
+import type { Note } from './forge.ts';
 
 // Hidden markers open every body, where no text from a model can be. They are a stored format: later runs read them.
 export const SUMMARY_MARKER = '<!-- reviewlab:summary -->';
-const MARKER = new RegExp(
-  `^<!-- reviewlab:finding v1 (${SEVERITIES.join('|')}) (\\w+) (\\w+) (\\w+) (\\w+(?:,\\w+)*) -->$`,
-);
-const LINES_KEPT = 20;
+const MARKER = /^<!-- reviewlab:finding v2 ([\w+/=]+) -->$/;
+const MARKER_V1 = new RegExp(`^<!-- reviewlab:finding v1 (${SEVERITIES.join('|')}) \\w+ (\\w+) \\w+ ([\\w,]+) -->$`);
+/** Version 1 has a finding's id and words only where readers see them. */
+const REMARK = /^\*\*\w+\*\* · .* · `(.+)`\r?\n\r?\n(.*)/gm;
+const WORDS_BYTES = 400;
 
-/** What a later run knows a finding by. Each part but the severity is a hash that takes in path and category. */
-interface Fingerprint {
-  severity: Severity;
-  code: string;
-  /** Which copy it is, where the file holds the same code several times. */
-  place: string;
-  words: string;
-  lines: string[];
-}
+/** Opens a reply of ours. `to` names the comment that it answers, or is `CLOSED`. */
+export const replyMarker = (to: string): string => `<!-- reviewlab:reply ${to} -->`;
+export const CLOSED = 'closed';
 
-function fingerprintOf(comment: Comment): Fingerprint {
-  const hash = (...parts: unknown[]): string => digest([comment.path, comment.side, comment.category, ...parts], 10);
-  const quote = linesOf(comment.existing_code).flatMap((line) => line.replace(/\s+/g, ' ').trim() || []);
-  const lines = quote.length > 0 ? quote : [comment.content];
-  return {
-    severity: comment.severity,
-    code: hash(lines),
-    place: hash(lines, comment.surroundings?.hash ?? comment.start_line),
-    words: hash(lines, comment.content),
-    lines: lines.slice(0, LINES_KEPT).map((line) => hash(line)),
-  };
-}
+export const hasReply = (notes: Note[], to: string): boolean =>
+  notes.some(({ isOurs, body }) => isOurs && body.startsWith(replyMarker(to)));
 
 function markerOf(comment: Comment): string {
-  const { severity, code, place, words, lines } = fingerprintOf(comment);
-  return `<!-- reviewlab:finding v1 ${severity} ${code} ${place} ${words} ${lines.join(',')} -->`;
+  const trace = { ...traceOf(comment), content: cutToBytes(comment.content, WORDS_BYTES) };
+  return `<!-- reviewlab:finding v2 ${Buffer.from(JSON.stringify(trace)).toString('base64')} -->`;
 }
 
-export function readMarkers(body: string): Fingerprint[] {
-  const found: Fingerprint[] = [];
+export function readMarkers(body: string): Trace[] {
+  const found: Trace[] = [];
   for (const line of linesOf(body)) {
-    const [, severity, code = '', place = '', words = '', lines] = MARKER.exec(line) ?? [];
-    if (!lines) break;
-    found.push({ severity: severity as Severity, code, place, words, lines: lines.split(',') });
+    const [, encoded] = MARKER.exec(line) ?? [];
+    const [, severity, place, lines] = MARKER_V1.exec(line) ?? [];
+    if (lines) {
+      const [, id = `${place}`, content = ''] = [...body.matchAll(REMARK)][found.length] ?? [];
+      found.push({ id, path: '', side: 'right', severity: severity as Severity, content, lines, place });
+      continue;
+    }
+    try {
+      found.push(traceSchema.parse(JSON.parse(Buffer.from(encoded ?? '', 'base64').toString())));
+    } catch {
+      break;
+    }
   }
   return found;
 }
 
-const within = (a: Fingerprint, b: Fingerprint): boolean => a.lines.every((line) => b.lines.includes(line));
+/** A thread that we began. */
+export interface Posted {
+  first: Note;
+  thread: string;
+  traces: Trace[];
+  /** We have said there that all its findings are fixed or dismissed. */
+  isClosed: boolean;
+}
 
-/** From the surest sign that two findings are one to the weakest: a model rewords, regrades, and quotes more or less. */
-const SIGNS: ((a: Fingerprint, b: Fingerprint) => boolean)[] = [
-  (a, b) => a.place === b.place && a.words === b.words,
-  (a, b) => a.place === b.place && a.severity === b.severity,
-  (a, b) => a.place === b.place,
-  (a, b) => a.words === b.words,
-  (a, b) => a.code === b.code,
-  (a, b) => within(a, b) || within(b, a),
-];
+export function postedIn(inline: Note[]): Posted[] {
+  return [...groupBy(inline, ({ thread }) => thread as string)].flatMap(([thread, notes]) => {
+    const [first] = notes as [Note];
+    const traces = first.isOurs ? readMarkers(first.body) : [];
+    return traces.length > 0 ? { first, thread, traces, isClosed: hasReply(notes, CLOSED) } : [];
+  });
+}
 
-/** The findings that these bodies already hold, each with its earlier self. One earlier finding covers only one. */
-export function alreadyPosted<T extends Comment>(comments: T[], bodies: string[]): Map<T, Fingerprint> {
-  const earlier = new Set(bodies.flatMap(readMarkers));
-  const prints = comments.map((comment) => ({ comment, print: fingerprintOf(comment) }));
-  const posted = new Map<T, Fingerprint>();
-  for (const same of SIGNS) {
-    for (const { comment, print } of prints) {
-      const match = !posted.has(comment) && [...earlier].find((other) => same(print, other));
-      if (!match) continue;
-      earlier.delete(match);
-      posted.set(comment, match);
-    }
-  }
-  return posted;
+/** What is said in a thread once none of its findings is open. */
+export function closingBody(
+  { traces }: Posted,
+  { comments, fixed = [], dismissed }: PrintedResult,
+): string | undefined {
+  const endings = traces.map(({ id }) => {
+    if (comments.some((open) => open.id === id)) return undefined;
+    const [fix, quiet] = [fixed.find((one) => one.id === id), dismissed.find((one) => one.id === id)];
+    if (fix) return `Fixed as of ${codeSpan(fix.commit.slice(0, 12))}. ${phrase(fix.reason, 1000)}`;
+    return quiet && `Dismissed${quiet.by ? ` by ${phrase(quiet.by)}` : ''}: ${phrase(quiet.reason, 1000)}`;
+  });
+  return endings.every(Boolean) ? paragraphs(replyMarker(CLOSED), ...new Set(endings)) : undefined;
 }
 
 /** GitHub refuses a body of more than 65,536 characters. */
@@ -101,25 +103,37 @@ function applicable({ suggestion_code: code, fixable }: PrintedComment, tag: str
 }
 
 export function threadBody(findings: PrintedComment[], suggestionTag?: string): string {
-  const distinct = findings.filter(({ content }, index) => findings.findIndex((f) => f.content === content) === index);
+  const distinct = findings.filter(({ content }, at) => findings.findIndex((f) => f.content === content) === at);
   return paragraphs(
     findings.map(markerOf).join('\n'),
     ...distinct.flatMap((finding) => [remark(finding), applicable(finding, suggestionTag) ?? suggestion(finding)]),
   );
 }
 
-function scope({ input }: PrintedResult, latest?: string): string | undefined {
-  const [base, head, now] = [input?.base, input?.head, latest].map((commit) => commit && codeSpan(commit.slice(0, 12)));
-  const reviewed = head && `Reviewed ${head}${base ? ` against ${base}` : ''}.`;
+function scope({ input, followed }: PrintedResult, latest?: string): string | undefined {
+  const [base, head, now, since] = [input?.base, input?.head, latest, followed?.since].map(
+    (commit) => commit && codeSpan(commit.slice(0, 12)),
+  );
+  const onward = since && since !== head ? `, going on from ${since}` : '';
+  const reviewed = head && `Reviewed ${head}${base ? ` against ${base}` : ''}${onward}.`;
   return now ? `**${reviewed} The latest commit, ${now}, is not covered.**` : reviewed || undefined;
 }
 
-/** The summary, with the findings that are not inline. `latest` is the request's head, if that was not reviewed. */
-export function summaryBody(result: PrintedResult, rest: PrintedComment[], latest?: string): string {
+const COMMANDS =
+  'With write access, comment `/review` to review again, or `/review dismiss ID REASON`. In a thread, leave out the id.';
+
+/**
+ * The summary, with the findings that are not inline. `latest` is the request's head, if that was not reviewed, and
+ * `hidden` is the line with the stored result.
+ */
+export function summaryBody(result: PrintedResult, rest: PrintedComment[], latest?: string, hidden?: string): string {
   const counts = severityCounts(result.comments);
   const split =
     counts && `By severity: ${counts}. Inline: ${result.comments.length - rest.length}. Below: ${rest.length}.`;
-  const [first, last] = [paragraphs(SUMMARY_MARKER, opening(result, scope(result, latest), split)), ending(result)];
+  const inline = result.comments.filter((comment) => !rest.includes(comment));
+  const markers = [SUMMARY_MARKER, ...(hidden ? [hidden] : [])].join('\n');
+  const first = paragraphs(markers, opening(result, scope(result, latest), split), index('Inline', inline));
+  const last = paragraphs(history(result), ending(result), result.followed && COMMANDS);
   const { leading, folded } = tiersOf({ ...result, comments: rest });
   const room = BODY_LIMIT - first.length - last.length;
   const entries = fitting(leading, entry, room).map(entry);

@@ -52,8 +52,58 @@ export interface Thread {
   body: string;
 }
 
-/** One pull or merge request, as posting needs it. Bodies that other accounts wrote are never listed. */
-export interface Forge {
+export interface Author {
+  id: number;
+  name: string;
+}
+
+export interface Reactions {
+  up: number;
+  down: number;
+}
+
+/** A comment on a request. */
+export interface Note {
+  id: number;
+  body: string;
+  /** Unset once the account is gone. */
+  author?: Author;
+  /** It is this token's own. A marker in any other comment must hide nothing. */
+  isOurs: boolean;
+  /** Set on a comment on lines, and on its replies. */
+  thread?: string;
+  reactions(): Promise<Reactions>;
+}
+
+export interface Status {
+  state: 'pending' | 'success' | 'failure';
+  description: string;
+}
+
+/** The name of our commit status, which a branch's protection can require. */
+export const STATUS_NAME = 'review';
+
+/** The conversation on one pull or merge request. */
+export interface Talk {
+  /** False if the service will not say whose the token is, so that `isOurs` is only a guess. */
+  knowsAccount: boolean;
+  /** The comments on the request as a whole, oldest first. */
+  notes(): Promise<Note[]>;
+  /** Those in threads on lines, also resolved and outdated ones. */
+  inline(): Promise<Note[]>;
+  /** Without an id, adds a new note. */
+  writeNote(body: string, id?: number): Promise<void>;
+  reply(thread: string, body: string): Promise<void>;
+  resolve(threads: string[]): Promise<void>;
+  canWrite(author: Author): Promise<boolean>;
+  /** Whether the account is in the team or group with this path. */
+  isMember(author: Author, team: string): Promise<boolean>;
+  /** Does nothing if the commit has this status already. */
+  setStatus(commit: string, status: Status): Promise<void>;
+}
+
+/** One pull or merge request, as posting needs it. */
+export interface Forge extends Talk {
   /** Whether its diff is that of the reviewed commit, so that the review's line numbers hold in it. */
   current: boolean;
   /** Its latest commit, if the review was of another. */
@@ -63,12 +113,7 @@ export interface Forge {
   batchSize: number;
   /** The language tag of a block that replaces this many lines. */
   suggestionTag(lines: number): string;
-  /** Resolved and outdated ones too. */
-  inlineBodies(): Promise<string[]>;
   postInline(threads: Thread[]): Promise<void>;
-  notes(): Promise<{ id: number; body: string }[]>;
-  /** Without an id, adds a new note. */
-  writeNote(body: string, id?: number): Promise<void>;
 }
 
 /** One pull or merge request, as reviewing needs it. */
@@ -82,6 +127,9 @@ export interface Proposal {
   base: string;
   /** The target branch now, unless it is gone. */
   tip?: string;
+  isOpen: boolean;
+  /** Its branch is in another project, to which anybody may be able to push. */
+  isFork: boolean;
 }
 
 /** These go to git as arguments. */
@@ -100,5 +148,8 @@ export interface Host {
   apiOf(server: string): string;
   read(service: Service, target: Target): Promise<Proposal>;
   target(flags: TargetFlags, variables: NodeJS.ProcessEnv): Promise<Target>;
+  /** The numbers of the project's requests that were active since then. */
+  list(service: Service, project: Omit<Target, 'number'>, since: Date): Promise<number[]>;
+  talk(service: Service, target: Target): Promise<Talk>;
   open(service: Service, target: Target, reviewedCommit: string | undefined): Promise<Forge>;
 }

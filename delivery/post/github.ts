@@ -2,9 +2,9 @@ import type { Octokit } from '@octokit/rest';
 import * as z from 'zod';
 import { readHunks } from '../../change/patch/file.ts';
 import { plural } from '../../common/text.ts';
-import type { Forge, Host, Proposal, Thread } from './forge.ts';
-import { commitIdSchema } from './forge.ts';
-import { expected, hasStatus, ifMissing, type Service, transportTo } from './request.ts';
+import type { Forge, Host, Note, Proposal, Talk, Thread } from './forge.ts';
+import { commitIdSchema, STATUS_NAME } from './forge.ts';
+import { expected, hasStatus, ifMissing, isUncertain, type Service, transportTo } from './request.ts';
 import { githubApi, githubApiOf, githubTarget, type Target } from './target.ts';
 
 const BATCH_SIZE = 30;
@@ -16,8 +16,37 @@ const fileSchema = z.object({
   previous_filename: z.string().nullish(),
   patch: z.string().nullish(),
 });
-const userSchema = z.object({ login: z.string(), type: z.string().optional() });
-const commentSchema = z.object({ id: z.number(), body: z.string(), user: userSchema.nullish() });
+const userSchema = z.object({ id: z.number().default(0), login: z.string(), type: z.string().optional() });
+const commentSchema = z.object({
+  id: z.number(),
+  body: z.string(),
+  user: userSchema.nullish(),
+  in_reply_to_id: z.number().nullish(),
+  reactions: z.object({ '+1': z.number(), '-1': z.number() }).optional(),
+});
+const threadsSchema = z.object({
+  repository: z.object({
+    pullRequest: z.object({
+      reviewThreads: z.object({
+        pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: z.string().nullable() }),
+        nodes: z.array(
+          z.object({
+            id: z.string(),
+            isResolved: z.boolean(),
+            comments: z.object({ nodes: z.array(z.object({ fullDatabaseId: z.coerce.string() })) }),
+          }),
+        ),
+      }),
+    }),
+  }),
+});
+
+const THREADS = `query($owner: String!, $repo: String!, $pull_number: Int!, $after: String) {
+  repository(owner: $owner, name: $repo) { pullRequest(number: $pull_number) { reviewThreads(first: 100, after: $after) {
+    pageInfo { hasNextPage endCursor } nodes { id isResolved comments(first: 1) { nodes { fullDatabaseId } } }
+  } } }
+}`;
+const RESOLVE = 'mutation($id: ID!) { resolveReviewThread(input: { threadId: $id }) { thread { id } } }';
 
 function wireComment({ anchor, body }: Thread): { path: string; body: string } {
   const [{ file, start, end }, side] = [anchor, anchor.side.toUpperCase()];
@@ -36,44 +65,110 @@ export async function clientOf(service: Service, apiUrl: string): Promise<Octoki
   return client;
 }
 
-/** Tells this token's comments from those of others, whose copy of a marker must hide nothing. */
-async function ownership(
+/** Whose comments are this token's. `login` is unset where that can only be guessed. */
+async function accountOf(
   service: Service,
-  { users }: Octokit['rest'],
-): Promise<(user: z.infer<typeof userSchema>) => boolean> {
+  { rest, graphql }: Octokit,
+): Promise<{ login?: string; owns(user?: z.infer<typeof userSchema> | null): boolean }> {
+  const named = (data: unknown): Awaited<ReturnType<typeof accountOf>> => {
+    const { login } = expected(service, userSchema, data, 'the account');
+    return { login, owns: (user) => user?.login === login };
+  };
   try {
-    const me = expected(service, userSchema, (await users.getAuthenticated()).data, 'the account');
-    return ({ login }) => login === me.login;
+    return named((await rest.users.getAuthenticated()).data);
   } catch (error) {
-    // The token of an Actions job or an app is no user's: it writes as a bot.
-    if (hasStatus(error, 403)) return ({ type }) => type !== 'User';
     // A gateway that does not pass this route leaves only the markers to go by.
-    if (hasStatus(error, 404)) return () => true;
-    throw error;
+    if (hasStatus(error, 404)) return { owns: () => true };
+    if (!hasStatus(error, 403)) throw error;
+  }
+  // The token of an Actions job or an app is no user's. It writes as a bot, which only GraphQL names.
+  try {
+    const { viewer } = await graphql<{ viewer: { login: string } }>('{ viewer { login } }');
+    return named({ login: viewer.login.replace(/(\[bot\])?$/, '[bot]') });
+  } catch (error) {
+    service.signal.throwIfAborted();
+    if (isUncertain(error)) throw error;
+    return { owns: (user) => user?.type !== 'User' };
   }
 }
 
-function repositoryOf({ project }: Target): { owner: string; repo: string } {
+function repositoryOf({ project }: Pick<Target, 'project'>): { owner: string; repo: string } {
   const [owner = '', ...name] = project.split('/');
   return { owner, repo: name.join('/') };
 }
 
-async function open(service: Service, target: Target, reviewed: string | undefined): Promise<Forge> {
-  const { rest, paginate } = await clientOf(service, target.apiUrl);
+async function talk(service: Service, target: Target, given?: Octokit): Promise<Talk> {
+  const client = given ?? (await clientOf(service, target.apiUrl));
+  const { rest, paginate, graphql } = client;
   const repository = repositoryOf(target);
   const asPull = { ...repository, pull_number: Number(target.number) };
   const asIssue = { ...repository, issue_number: asPull.pull_number };
+  const account = await accountOf(service, client);
+  const notesOf = (comments: unknown, isInline: boolean): Note[] =>
+    expected(service, z.array(commentSchema), comments, 'the comments').map(
+      ({ id, body, user, in_reply_to_id: first, reactions }) => ({
+        ...{ id, body, isOurs: account.owns(user), thread: isInline ? String(first ?? id) : undefined },
+        author: user ? { id: user.id, name: user.login } : undefined,
+        reactions: async () => ({ up: reactions?.['+1'] ?? 0, down: reactions?.['-1'] ?? 0 }),
+      }),
+    );
+  return {
+    knowsAccount: account.login !== undefined,
+    notes: async () => notesOf(await paginate(rest.issues.listComments, { ...asIssue, ...PAGES }), false),
+    inline: async () => notesOf(await paginate(rest.pulls.listReviewComments, { ...asPull, ...PAGES }), true),
+    async writeNote(body, id) {
+      if (id === undefined) await rest.issues.createComment({ ...asIssue, body });
+      else await rest.issues.updateComment({ ...repository, comment_id: id, body });
+    },
+    async reply(thread, body) {
+      await rest.pulls.createReplyForReviewComment({ ...asPull, comment_id: Number(thread), body });
+    },
+    async resolve(threads) {
+      for (let after: string | null | undefined; after !== null; ) {
+        const page = expected(service, threadsSchema, await graphql(THREADS, { ...asPull, after }), 'the threads');
+        const { nodes, pageInfo } = page.repository.pullRequest.reviewThreads;
+        for (const { id, isResolved, comments } of nodes) {
+          if (!isResolved && threads.includes(comments.nodes[0]?.fullDatabaseId ?? '')) await graphql(RESOLVE, { id });
+        }
+        after = pageInfo.hasNextPage ? pageInfo.endCursor : null;
+      }
+    },
+    canWrite: ({ name: username }) =>
+      rest.repos.getCollaboratorPermissionLevel({ ...repository, username }).then(
+        ({ data }) => ['admin', 'write'].includes(data.permission),
+        ifMissing(() => false),
+      ),
+    async isMember({ name: username }, team) {
+      const [org = '', team_slug] = team.split('/');
+      if (!team_slug) return false;
+      // A token that may not read the organisation's members proves no membership.
+      const { data } = await rest.teams.getMembershipForUserInOrg({ org, team_slug, username }).catch((error) => {
+        if (hasStatus(error, 403, 404)) return { data: undefined };
+        throw error;
+      });
+      return data?.state === 'active';
+    },
+    async setStatus(sha, { state, description }) {
+      const all = await paginate(rest.repos.listCommitStatusesForRef, { ...repository, ref: sha, ...PAGES });
+      const latest = all.find(({ context }) => context === STATUS_NAME);
+      if (latest?.state === state && latest.description === description) return;
+      await rest.repos.createCommitStatus({ ...repository, sha, state, description, context: STATUS_NAME });
+    },
+  };
+}
 
+async function open(service: Service, target: Target, reviewed: string | undefined): Promise<Forge> {
+  const client = await clientOf(service, target.apiUrl);
+  const { rest, paginate } = client;
+  const asPull = { ...repositoryOf(target), pull_number: Number(target.number) };
   const pull = expected(service, pullSchema, (await rest.pulls.get(asPull)).data, 'the pull request');
   const listed = await paginate(rest.pulls.listFiles, { ...asPull, ...PAGES });
   const files = expected(service, z.array(fileSchema), listed, 'the files');
-  const isOurs = await ownership(service, rest);
-  const ours = (comments: unknown): z.infer<typeof commentSchema>[] =>
-    expected(service, z.array(commentSchema), comments, 'the comments').filter(({ user }) => !user || isOurs(user));
 
   // A job's default checkout is a merge commit that stands for the head, but takes no comments.
   const commit = reviewed && reviewed !== pull.merge_commit_sha ? reviewed : pull.head.sha;
   return {
+    ...(await talk(service, target, client)),
     current: reviewed === pull.head.sha,
     unreviewedHead: commit === pull.head.sha ? undefined : pull.head.sha,
     files: files.map(({ filename: path, previous_filename, patch }) => ({
@@ -83,8 +178,6 @@ async function open(service: Service, target: Target, reviewed: string | undefin
     })),
     batchSize: BATCH_SIZE,
     suggestionTag: () => 'suggestion',
-    inlineBodies: async () =>
-      ours(await paginate(rest.pulls.listReviewComments, { ...asPull, ...PAGES })).map(({ body }) => body),
     async postInline(threads) {
       await rest.pulls.createReview({
         ...asPull,
@@ -94,31 +187,46 @@ async function open(service: Service, target: Target, reviewed: string | undefin
         comments: threads.map(wireComment),
       });
     },
-    notes: async () => ours(await paginate(rest.issues.listComments, { ...asIssue, ...PAGES })),
-    async writeNote(body, id) {
-      if (id === undefined) await rest.issues.createComment({ ...asIssue, body });
-      else await rest.issues.updateComment({ ...repository, comment_id: id, body });
-    },
   };
 }
 
 const commitSchema = z.object({ sha: commitIdSchema });
+const repoSchema = z.object({ id: z.number(), clone_url: z.string() }).partial().nullish();
 const proposalSchema = z.object({
   title: z.string(),
   body: z.string().nullish(),
   html_url: z.string().optional(),
-  head: commitSchema,
-  base: commitSchema.extend({ ref: z.string(), repo: z.object({ clone_url: z.string().optional() }).nullish() }),
+  state: z.string().optional(),
+  head: commitSchema.extend({ repo: repoSchema }),
+  base: commitSchema.extend({ ref: z.string(), repo: repoSchema }),
 });
 
 async function read(service: Service, target: Target): Promise<Proposal> {
   const { rest } = await clientOf(service, target.apiUrl);
   const repository = repositoryOf(target);
   const { data } = await rest.pulls.get({ ...repository, pull_number: Number(target.number) });
-  const { title, body, html_url: page, head, base } = expected(service, proposalSchema, data, 'the pull request');
+  const {
+    title,
+    body,
+    html_url: page,
+    state,
+    head,
+    base,
+  } = expected(service, proposalSchema, data, 'the pull request');
   const branch = await rest.repos.getBranch({ ...repository, branch: base.ref }).catch(ifMissing(() => undefined));
   const tip = commitSchema.safeParse(branch?.data?.commit).data?.sha;
-  return { title, body, page, cloneUrl: base.repo?.clone_url, head: head.sha, base: base.sha, tip };
+  const kind = { isOpen: state !== 'closed', isFork: head.repo === null || head.repo?.id !== base.repo?.id };
+  return { title, body, page, cloneUrl: base.repo?.clone_url, head: head.sha, base: base.sha, tip, ...kind };
+}
+
+async function list(service: Service, project: Omit<Target, 'number'>, since: Date): Promise<number[]> {
+  const { rest, paginate } = await clientOf(service, project.apiUrl);
+  const query = { ...repositoryOf(project), state: 'all', sort: 'updated', direction: 'desc', ...PAGES } as const;
+  return paginate(rest.pulls.list, query, ({ data }, done) => {
+    const active = data.filter(({ updated_at }) => new Date(updated_at) >= since);
+    if (active.length < data.length) done();
+    return active.map(({ number }) => number);
+  });
 }
 
 export const GITHUB: Host = {
@@ -130,5 +238,7 @@ export const GITHUB: Host = {
   apiOf: githubApiOf,
   read,
   target: githubTarget,
+  list,
+  talk,
   open,
 };

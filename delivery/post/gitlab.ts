@@ -1,8 +1,9 @@
 import type { Gitlab } from '@gitbeaker/rest';
 import * as z from 'zod';
 import { readHunks } from '../../change/patch/file.ts';
-import type { Forge, Host, Proposal, Thread } from './forge.ts';
-import { commitIdSchema } from './forge.ts';
+import { count } from '../../common/collections.ts';
+import type { Forge, Host, Note, Proposal, Talk, Thread } from './forge.ts';
+import { commitIdSchema, STATUS_NAME } from './forge.ts';
 import { expected, ifMissing, type Service, transportTo } from './request.ts';
 import { gitlabApi, gitlabApiOf, gitlabTarget, type Target } from './target.ts';
 
@@ -16,8 +17,17 @@ const versionSchema = z.object({
   head_commit_sha: z.string(),
 });
 const diffSchema = z.object({ old_path: z.string(), new_path: z.string(), diff: z.string().nullish() });
-const userSchema = z.object({ id: z.number() });
-const noteSchema = z.object({ id: z.number(), body: z.string(), author: userSchema.partial().nullish() });
+const userSchema = z.object({ id: z.number(), username: z.string().default('') });
+const noteSchema = z.object({
+  id: z.number(),
+  body: z.string(),
+  author: userSchema.nullish(),
+  position: z.unknown().optional(),
+});
+const discussionsSchema = z.array(z.object({ id: z.coerce.string(), notes: z.array(noteSchema) }));
+/** A developer's, the least that may push. */
+const WRITE_ACCESS = 30;
+const STATES = { pending: 'running', success: 'success', failure: 'failed' } as const;
 
 /** A range needs a code for each end, so a thread sits on its first line. An unchanged line needs both numbers. */
 function positionOf({ anchor: { file, first } }: Thread, version: z.infer<typeof versionSchema>): object {
@@ -43,8 +53,9 @@ export async function clientOf(service: Service, apiUrl: string): Promise<Gitlab
       (method: string): Gitlab['requester']['get'] =>
       async (endpoint, { searchParams = {}, body } = {}) => {
         const url = new URL(`${root}/${endpoint}`);
-        if (searchParams.perPage) url.searchParams.set('per_page', String(searchParams.perPage));
-        if (searchParams.page) url.searchParams.set('page', String(searchParams.page));
+        for (const [name, value] of Object.entries(searchParams)) {
+          if (value !== undefined) url.searchParams.set(name.replace(/[A-Z]/g, '_$&').toLowerCase(), String(value));
+        }
         const { status, headers, data } = await send(method, url.href, body);
         return { status, headers, body: data as never };
       };
@@ -53,17 +64,70 @@ export async function clientOf(service: Service, apiUrl: string): Promise<Gitlab
   return new Gitlab({ host: '', requesterFn });
 }
 
-async function open(
-  service: Service,
-  { apiUrl, project, number }: Target,
-  reviewed: string | undefined,
-): Promise<Forge> {
-  const { MergeRequests, MergeRequestDiscussions, MergeRequestNotes, Users, requester } = await clientOf(
-    service,
-    apiUrl,
-  );
+async function talk(service: Service, { apiUrl, project, number }: Target): Promise<Talk> {
+  const client = await clientOf(service, apiUrl);
+  const { MergeRequestDiscussions, MergeRequestNotes, Commits } = client;
   const iid = Number(number);
-  const path = `projects/${encodeURIComponent(project)}/merge_requests/${iid}`;
+  const me = await client.Users.showCurrentUser().then(
+    (user) => expected(service, userSchema, user, 'the account'),
+    ifMissing(() => undefined),
+  );
+  const noteOf = ({ id, body, author }: z.infer<typeof noteSchema>, thread?: string): Note => ({
+    ...{ id, body, thread, isOurs: !me || author?.id === me.id },
+    author: author ? { id: author.id, name: author.username } : undefined,
+    async reactions() {
+      const awards = await client.MergeRequestNoteAwardEmojis.all(project, iid, id, PAGES);
+      const named = (emoji: string): number => count(awards, ({ name }) => name.startsWith(emoji));
+      return { up: named('thumbsup'), down: named('thumbsdown') };
+    },
+  });
+  const accessOf = (member: Promise<{ access_level?: unknown }>): Promise<number> =>
+    member.then(
+      ({ access_level }) => Number(access_level),
+      ifMissing(() => 0),
+    );
+  const inherited = { includeInherited: true };
+  return {
+    knowsAccount: me !== undefined,
+    notes: async () =>
+      expected(service, z.array(noteSchema), await MergeRequestNotes.all(project, iid, PAGES), 'the notes')
+        .filter(({ position }) => !position)
+        .sort((a, b) => a.id - b.id)
+        .map((note) => noteOf(note)),
+    inline: async () =>
+      expected(service, discussionsSchema, await MergeRequestDiscussions.all(project, iid, PAGES), 'the threads')
+        .filter(({ notes }) => notes[0]?.position)
+        .flatMap(({ id, notes }) => notes.map((note) => noteOf(note, id))),
+    // The summary is a plain note, since an open thread can block the merge.
+    async writeNote(body, id) {
+      if (id === undefined) await MergeRequestNotes.create(project, iid, body);
+      else await MergeRequestNotes.edit(project, iid, id, { body });
+    },
+    async reply(thread, body) {
+      await client.requester.post(`${pathOf(project, iid)}/discussions/${thread}/notes`, { body: { body } });
+    },
+    async resolve(threads) {
+      for (const thread of threads) await MergeRequestDiscussions.resolve(project, iid, thread, true);
+    },
+    canWrite: async ({ id }) => (await accessOf(client.ProjectMembers.show(project, id, inherited))) >= WRITE_ACCESS,
+    // Members of a parent group would be inherited, and they are not the team.
+    isMember: async ({ id }, team) => (await accessOf(client.GroupMembers.show(team, id))) > 0,
+    async setStatus(commit, { state, description }) {
+      const [latest] = await Commits.allStatuses(project, commit, { name: STATUS_NAME, ...PAGES });
+      // GitLab refuses to start what is running, whatever the words.
+      if (latest?.status === STATES[state] && (state === 'pending' || latest.description === description)) return;
+      await Commits.editStatus(project, commit, STATES[state], { name: STATUS_NAME, description });
+    },
+  };
+}
+
+const pathOf = (project: string, iid: number): string =>
+  `projects/${encodeURIComponent(project)}/merge_requests/${iid}`;
+
+async function open(service: Service, target: Target, reviewed: string | undefined): Promise<Forge> {
+  const { MergeRequests, requester } = await clientOf(service, target.apiUrl);
+  const [project, iid] = [target.project, Number(target.number)];
+  const path = pathOf(project, iid);
 
   const versions = await MergeRequests.allDiffVersions(project, iid);
   const [version] = expected(service, z.tuple([versionSchema], z.unknown()), versions, 'the versions');
@@ -72,14 +136,10 @@ async function open(
     ifMissing(async () => Object((await requester.get(`${path}/changes`)).body).changes),
   );
   const diffs = expected(service, z.array(diffSchema), listed, 'the files');
-  const me = await Users.showCurrentUser().then(
-    (user) => expected(service, userSchema, user, 'the account'),
-    ifMissing(() => undefined),
-  );
-  const isOurs = ({ author }: z.infer<typeof noteSchema>): boolean => !me || (author?.id ?? me.id) === me.id;
 
   const head = version.head_commit_sha;
   return {
+    ...(await talk(service, target)),
     current: reviewed === head,
     unreviewedHead: reviewed && reviewed !== head ? head : undefined,
     files: diffs.map(({ new_path, old_path, diff }) => ({
@@ -89,11 +149,6 @@ async function open(
     })),
     batchSize: 1,
     suggestionTag: (lines) => `suggestion:-0+${lines - 1}`,
-    async inlineBodies() {
-      const all = await MergeRequestDiscussions.all(project, iid, PAGES);
-      const discussions = expected(service, z.array(z.object({ notes: z.array(noteSchema) })), all, 'the threads');
-      return discussions.flatMap(({ notes }) => notes.filter(isOurs).map(({ body }) => body));
-    },
     async postInline(threads) {
       for (const thread of threads) {
         // The client's own method flattens a position into a form, and cuts a path at any `&` in it.
@@ -102,15 +157,6 @@ async function open(
         });
       }
     },
-    // The summary is a plain note, since an open thread can block the merge.
-    async notes() {
-      const all = await MergeRequestNotes.all(project, iid, PAGES);
-      return expected(service, z.array(noteSchema), all, 'the notes').filter(isOurs);
-    },
-    async writeNote(body, id) {
-      if (id === undefined) await MergeRequestNotes.create(project, iid, body);
-      else await MergeRequestNotes.edit(project, iid, id, { body });
-    },
   };
 }
 
@@ -118,6 +164,9 @@ const proposalSchema = z.object({
   title: z.string(),
   description: z.string().nullish(),
   web_url: z.string().optional(),
+  state: z.string().optional(),
+  source_project_id: z.number().nullish(),
+  target_project_id: z.number().optional(),
   target_branch: z.string(),
   diff_refs: z.object(
     { base_sha: commitIdSchema, head_sha: commitIdSchema },
@@ -143,7 +192,15 @@ async function read(service: Service, { apiUrl, project, number }: Target): Prom
     head: request.diff_refs.head_sha,
     base: request.diff_refs.base_sha,
     tip: branchSchema.safeParse(branch).data?.commit.id,
+    isOpen: !['closed', 'merged'].includes(request.state ?? ''),
+    isFork: request.source_project_id !== request.target_project_id,
   };
+}
+
+async function list(service: Service, { apiUrl, project }: Omit<Target, 'number'>, since: Date): Promise<number[]> {
+  const { MergeRequests } = await clientOf(service, apiUrl);
+  const active = await MergeRequests.all({ projectId: project, updatedAfter: since.toISOString(), ...PAGES });
+  return active.map(({ iid }) => iid);
 }
 
 export const GITLAB: Host = {
@@ -155,5 +212,7 @@ export const GITLAB: Host = {
   apiOf: gitlabApiOf,
   read,
   target: gitlabTarget,
+  list,
+  talk,
   open,
 };

@@ -2,8 +2,10 @@ import { atLeast } from '../../change/finding.ts';
 import { chunks, groupBy } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
 import { printable } from '../../common/text.ts';
+import { pairUp, type Trace } from '../identity.ts';
 import { type PrintedComment, type PrintedResult, tiersOf } from '../printed.ts';
-import { alreadyPosted, BODY_LIMIT, SUMMARY_MARKER, summaryBody, threadBody } from './bodies.ts';
+import { BODY_LIMIT, type Posted, postedIn, summaryBody, threadBody } from './bodies.ts';
+import { closeThreads, isOvertaken, sendReplies, writeSummary } from './conversation.ts';
 import type { Host } from './forge.ts';
 import { anchorOf, type Forge, type Thread } from './forge.ts';
 import { hasStatus, isUncertain, type Service, ServiceError, writeOnce } from './request.ts';
@@ -31,9 +33,22 @@ function threadOf(findings: PrintedComment[], forge: Forge): Thread | undefined 
   return body.length <= BODY_LIMIT ? { findings, anchor, body } : undefined;
 }
 
-/** Decides where each finding goes, given the inline comments that earlier runs left. */
-async function planPost(result: PrintedResult, forge: Forge, inlineLow = false): Promise<PostPlan> {
-  const posted = alreadyPosted(result.comments, await forge.inlineBodies());
+/**
+ * The findings that these threads hold. A followed review has given each its thread's id, and there one that has come
+ * back after its thread was closed needs a new thread.
+ */
+function alreadyPosted({ comments, followed }: PrintedResult, threads: Posted[]): Map<PrintedComment, Trace> {
+  const traces = threads.flatMap(({ traces, isClosed }) => (followed && isClosed ? [] : traces));
+  if (!followed) return pairUp(comments, traces);
+  const byId = new Map(traces.map((trace) => [trace.id, trace]));
+  return new Map(
+    comments.flatMap((comment) => (byId.has(comment.id) ? [[comment, byId.get(comment.id) as Trace]] : [])),
+  );
+}
+
+/** Decides where each finding goes, given the threads that earlier runs left. */
+function planPost(result: PrintedResult, forge: Forge, earlier: Posted[], inlineLow = false): PostPlan {
+  const posted = alreadyPosted(result, earlier);
   // A milder comment on the same code must not hide a finding, so that one is shown again, in the summary.
   const rest = [...posted].flatMap(([comment, earlier]) =>
     atLeast(earlier.severity, comment.severity) ? [] : comment,
@@ -78,7 +93,8 @@ async function accepts(threads: Thread[], delivery: Delivery): Promise<boolean> 
   const { forge, service, posted } = delivery;
   const missing = (): Thread[] => threads.filter((thread) => !posted.has(thread));
   const stored = async (): Promise<boolean> => {
-    const openings = new Set((await forge.inlineBodies()).map(openingOf));
+    const open = postedIn(await forge.inline()).filter(({ isClosed }) => !isClosed);
+    const openings = new Set(open.map(({ first }) => openingOf(first.body)));
     for (const thread of threads) if (openings.has(openingOf(thread.body))) posted.add(thread);
     return missing().length === 0;
   };
@@ -117,19 +133,19 @@ function openingOf(body: string): string | undefined {
   return body.split(/\r?\n/, 1)[0];
 }
 
-async function writeSummary(forge: Forge, body: string, signal: AbortSignal): Promise<void> {
-  const find = async (): Promise<{ id: number; body: string } | undefined> =>
-    (await forge.notes()).find((note) => openingOf(note.body) === SUMMARY_MARKER);
-  const note = await find();
-  if (note?.body === body) return;
-  if (note) return forge.writeNote(body, note.id);
-  const stored = async (): Promise<boolean> => Boolean(await find());
-  await writeOnce(() => forge.writeNote(body), stored, signal);
-}
-
-/** Posts what is new inline, then writes the one summary. Running it again repeats nothing. */
-async function publish(result: PrintedResult, forge: Forge, service: Service, inlineLow?: boolean): Promise<Published> {
-  const { threads, rest } = await planPost(result, forge, inlineLow);
+/**
+ * Posts what is new inline, closes and answers, and last writes the one summary, which stores what has been done.
+ * Running it again repeats nothing. Undefined if a later review has been posted already.
+ */
+export async function publish(
+  result: PrintedResult,
+  forge: Forge,
+  service: Service,
+  inlineLow?: boolean,
+): Promise<Published | undefined> {
+  if (await isOvertaken(result, forge)) return undefined;
+  const before = postedIn(await forge.inline());
+  const { threads, rest } = planPost(result, forge, before, inlineLow);
   const findingsOf = (some: Thread[]): PrintedResult['comments'] => some.flatMap(({ findings }) => findings);
   const earlier = result.comments.length - rest.length - findingsOf(threads).length;
   const errors: ServiceError[] = [];
@@ -143,7 +159,9 @@ async function publish(result: PrintedResult, forge: Forge, service: Service, in
     if (errors.length >= FAILED_BATCHES || !errors.every(isUncertain)) break;
   }
   rest.push(...findingsOf(threads.filter((thread) => !delivery.posted.has(thread))));
-  await writeSummary(forge, summaryBody(result, rest, forge.unreviewedHead), service.signal);
+  await closeThreads(result, before, forge, service);
+  await sendReplies(result, forge, service);
+  await writeSummary(result, rest, forge, service);
   return { inline: result.comments.length - earlier - rest.length, earlier, inSummary: rest.length, error: errors[0] };
 }
 
@@ -187,10 +205,10 @@ async function withForge<T>(
 }
 
 /** Posts a result to the request that the flags or the environment name. */
-export function postResult(host: Host, result: PrintedResult, posting: Posting): Promise<Published> {
+export function postResult(host: Host, result: PrintedResult, posting: Posting): Promise<Published | undefined> {
   return withForge(host, result, posting, async (forge, service, advised) => {
     const published = await publish(result, forge, service, posting.inlineLow);
-    return { ...published, error: advised(published.error) };
+    return published && { ...published, error: advised(published.error) };
   });
 }
 
@@ -203,7 +221,7 @@ export async function previewPost(host: Host, result: PrintedResult, posting: Po
     return `${summaryBody(result, result.comments)}\n`;
   }
   return withForge(host, result, posting, async (forge) => {
-    const { threads, rest } = await planPost(result, forge, posting.inlineLow);
+    const { threads, rest } = planPost(result, forge, postedIn(await forge.inline()), posting.inlineLow);
     const inline = threads.map(({ anchor: { file, start }, body }) => `--- ${file.path}:${start}\n${body}\n\n`);
     return printable(`${inline.join('')}--- summary\n${summaryBody(result, rest, forge.unreviewedHead)}\n`);
   });

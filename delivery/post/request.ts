@@ -102,14 +102,17 @@ async function attemptOnce(service: Service, method: string, url: string, payloa
   }
 }
 
-/** A JSON request that waits out rate limits. Only a POST is not repeated after an uncertain error. */
+/** Only a POST can do something twice, and none that we send to GraphQL does. */
+const isRepeatable = (method: string, url: string): boolean => method !== 'POST' || url.endsWith('/graphql');
+
+/** A JSON request that waits out rate limits, and is repeated after an uncertain error where that is safe. */
 export function request(service: Service, method: string, url: string, payload?: unknown): Promise<ServiceReply> {
   return pRetry(() => attemptOnce(service, method, url, payload), {
     ...BACKOFF,
     signal: service.signal,
     async shouldRetry({ error }) {
       const waitMs = error instanceof ServiceError ? error.waitMs : undefined;
-      if (waitMs === undefined || waitMs > LONGEST_WAIT_MS) return method !== 'POST' && isUncertain(error);
+      if (waitMs === undefined || waitMs > LONGEST_WAIT_MS) return isRepeatable(method, url) && isUncertain(error);
       service.log(`${service.name} is limiting requests; waiting ${Math.ceil(waitMs / 1000)} s.`);
       return sleep(waitMs, true, { signal: service.signal });
     },

@@ -39,7 +39,10 @@ export function checked({ apiUrl, project, number }: Partial<Target>, variables 
   };
 }
 
-async function githubNumber({ GITHUB_EVENT_PATH: path, GITHUB_REF: ref = '' }: Variables): Promise<string | undefined> {
+export async function githubNumber({
+  GITHUB_EVENT_PATH: path,
+  GITHUB_REF: ref = '',
+}: Variables): Promise<string | undefined> {
   const inRef = /^refs\/pull\/(\d+)\//.exec(ref)?.[1];
   if (inRef || !path) return inRef;
   const text = (await readLimited(path, LIMITS.importBytes)).toString();

@@ -14,7 +14,8 @@ import {
 } from '../../change/pieces.ts';
 import { definitionOf } from '../../change/ranking.ts';
 import { block, paragraphs } from '../../change/render.ts';
-import { type Definition, grammarOf, outline } from '../../change/syntax.ts';
+import { altersFunction } from '../../change/since.ts';
+import { grammarOf, outline } from '../../change/syntax.ts';
 import type { SearchResult } from '../../change/task.ts';
 import { groupBy } from '../../common/collections.ts';
 import type { Work } from './work.ts';
@@ -40,7 +41,6 @@ const CALLERS = { each: 2, before: 3, after: 5 };
 /** A name with more definitions than this cannot be told from its namesakes. */
 const MAX_NAMESAKES = 3;
 const COMMENT = /^\s*(\/\/|\/?\*|#)/;
-const EXIT = /\b(return|throw|raise|yield|panic)\b/;
 const DEFINITION_LINES = 25;
 /** A plain word, such as `get` or `Close`, has too many namesakes to be followed by text alone. */
 const COMPOUND = /[a-z\d][A-Z]|[a-zA-Z\d]_[a-zA-Z]|[A-Z]{2}[a-z]/;
@@ -109,13 +109,8 @@ async function alteredFunctions(source: CodeReader, { file, rows }: Piece): Prom
   if (!before) return [];
   const [first, last] = [rows[0]?.at ?? 0, rows.at(-1)?.at ?? 0];
   const changes = changedLines(file).filter(({ newLine }) => newLine >= first && newLine <= last);
-  const alters = ({ name, startLine, endLine }: Definition): boolean =>
-    changes.some(
-      ({ mark, text, oldLine }) =>
-        oldLine >= startLine + Number(mark === '+') && oldLine <= endLine && (EXIT.test(text) || text.includes(name)),
-    );
   const functions = (await outline(file.path, before)).filter(({ kind }) => kind === 'function');
-  return functions.filter(alters).map(({ name }) => [name, file.path]);
+  return functions.filter((one) => altersFunction(one, changes)).map(({ name }) => [name, file.path]);
 }
 
 async function definitions(source: CodeReader, pieces: Piece[], isNew: (hit: Hit) => boolean): Promise<Excerpt[]> {
@@ -144,7 +139,7 @@ async function definitions(source: CodeReader, pieces: Piece[], isNew: (hit: Hit
  * Whether code in one file could mean a function of another, and not its namesake: they share a folder or C's one
  * namespace, or it names the other file, or that file's folder where folders are the modules.
  */
-async function canReach(source: CodeReader, from: string, to: string): Promise<boolean> {
+export async function canReach(source: CodeReader, from: string, to: string): Promise<boolean> {
   const { dir, name, ext } = parse(to);
   if (dirname(from) === (dir || '.') || FAMILIES[0]?.includes(ext)) return true;
   const module = ext === '.go' || /^(index|mod|lib|__init__)$/.test(name) ? basename(dir) : name;

@@ -99,6 +99,7 @@ export const CONSEQUENCES = {
   relocation: 'A comment is unplaced because relocation failed',
   reflection: 'Reflection failed, so its comments are kept unchecked',
   verification: 'Verification failed, so its comment is kept unchecked',
+  recheck: 'Some findings stay open, since no model could say whether they are fixed',
   merge: 'Duplicates were not merged',
   summary: 'There is no project summary',
 };

@@ -102,6 +102,19 @@ export function addInputOptions(command: Command): Command {
   return addRuleFiles(command.optionsGroup('Rules:')).option('--background <text>', 'what the change is meant to do');
 }
 
+export function addFollowOptions(command: Command): Command {
+  addRepo(command.optionsGroup('The request:'))
+    .option('--pr <number|url>', 'the pull or merge request (default: from the CI environment)', filled)
+    .option('--api-url <url>', "the API of that request's server, to which the token may go", filled)
+    .addOption(
+      new Option('--forks <when>', "review a fork's pushes; unset: after /review").choices(['on-request', 'always']),
+    )
+    .option('--inline-low', 'post low findings inline too (default: folded in the summary)')
+    .option('--include <glob>', 'review only these files (repeatable)', collect)
+    .option('--exclude <glob>', 'leave out these files (repeatable)', collect);
+  return addRuleFiles(command.optionsGroup('Rules:'));
+}
+
 export function addResultOptions(command: Command): Command {
   return addFormat(command.optionsGroup('Results:'), FORMATS)
     .option('--output <file>', 'write the result to this file', filled)
@@ -118,6 +131,7 @@ export function addRunOptions(command: Command): Command {
   addResultOptions(command).option('--human-first', 'confirm or reject each finding on the terminal first');
   addReviewer(command.optionsGroup('Running:'))
     .option('--review-timeout <seconds>', 'deadline of the whole review (default: none)', seconds)
+    .option('--full', 'with --pr: review all of it, not only what is new since the last posted review')
     .option('--no-cache', 'neither use nor store cached results');
   return addConfigOptions(command, ['general', 'options', 'reviewer', 'reflection', 'claude']);
 }

@@ -41,7 +41,9 @@ async function postDigest(bot: Bot, result: PrintedResult, options: PostOptions,
 async function postReview(host: Host, result: PrintedResult, options: PostOptions, signal: AbortSignal): Promise<void> {
   const posting = { ...options, variables: process.env, signal, log };
   if (options.dryRun) return print(await previewPost(host, result, posting));
-  const { inline, earlier, inSummary, error } = await postResult(host, result, posting);
+  const published = await postResult(host, result, posting);
+  if (!published) return print('Posted nothing: a later review of this request is there already.\n');
+  const { inline, earlier, inSummary, error } = published;
   await print(
     `Posted ${plural(inline, 'finding')} inline and ${inSummary} in the summary; ${earlier} already there.\n`,
   );

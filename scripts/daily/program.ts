@@ -3,6 +3,7 @@ import { EXIT, exitCodeOf, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
 import { addConfigOptions } from '../setting-flags.ts';
 import {
+  addFollowOptions,
   addFormat,
   addInputOptions,
   addRepo,
@@ -43,6 +44,14 @@ Credentials come from variables, never from a flag:
 
 A webhook gets the result's JSON, with "text" (the chat digest) and "link" added.
 X-Hub-Signature-256 is "sha256=" and the body's HMAC-SHA256 in hex, as from GitHub.`;
+
+const FOLLOWING = `
+It needs GITHUB_TOKEN or GITLAB_TOKEN, and no checkout. It exits as a review does,
+with 3 while a fork's request waits and 0 for a closed one.
+
+Comments that it obeys, from people with write access:
+  /review                      review what is new, or else all of it again
+  /review dismiss ID REASON    dismiss a finding; in its thread, leave out the id`;
 
 /** A command's work, given its flags and then its arguments. It resolves to the exit code. */
 type Handler = (options: never, ...positionals: never[]) => Promise<number>;
@@ -171,6 +180,14 @@ function createProgram(finish: (code: number) => void): Command {
       .option('--link <url>', 'the page that a chat digest links to (default: from the CI environment)')
       .addHelpText('after', CREDENTIALS),
     async () => (await import('./post.ts')).post,
+  );
+
+  const follow = program
+    .command('follow')
+    .description('do what is due on a pull request: obey /review comments, review what is new, post, set its status');
+  runs(
+    addRunOptions(addFollowOptions(follow)).addHelpText('after', FOLLOWING),
+    async () => (await import('./follow.ts')).follow,
   );
 
   runs(

@@ -97,7 +97,8 @@ export async function carryOut(output: Output, prepare: () => Promise<DailyOptio
     // Why there is nothing to review is worth knowing before a model is set up for it.
     for (const warning of task?.files.length === 0 ? task.warnings : []) log(`warning: ${warning}`);
     log(`error: ${messageOf(error)}`);
-    await output.deliver(notStarted(error instanceof Interrupted ? 'interrupted' : 'failed', messageOf(error)), task);
+    const status = error instanceof Interrupted ? 'interrupted' : 'failed';
+    if (!delivered) await output.deliver(notStarted(status, messageOf(error)), task);
     return exitCodeOf(error);
   }
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { applyDecisions, decide, withSurroundings } from '../../delivery/decisions/match.ts';
-import { formatDecisions, parseDecisions } from '../../delivery/decisions/store.ts';
+import { applyDecisions, decide, formatDecisions, parseDecisions } from '../../delivery/decisions/store.ts';
+import { withSurroundings } from '../../delivery/identity.ts';
 import { readResult, toPrinted } from '../../delivery/printed.ts';
 import { buildResult } from '../../reviewers/result.ts';
 

@@ -35,7 +35,7 @@ test('GitLab gets a path with & whole, and once, though it answers 502 after sto
   const path = 'R&D/a=b.go';
   const lab = await gitlab(({ route, query, body }) => {
     if (route.endsWith('/diffs') && !query.has('page')) return [200, [{ old_path: path, new_path: path, diff: ADDED }]];
-    return body.position && lab.notes.push({ ...body, id: 0 }) && [502, {}];
+    return body.position && lab.notes.push({ ...body, id: 0, author: { id: 1 } }) && [502, {}];
   });
   expect((await post('gitlab', resultOf([finding(path, 2)]), lab.env)).code).toBe(0);
   expect(lab.notes.map(({ position }) => position?.new_path)).toEqual([path, undefined]);

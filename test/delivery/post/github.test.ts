@@ -137,7 +137,7 @@ test('a 422 that is not about a line is not hunted down, and the summary has the
 
 test('a server error after a write was stored doubles nothing, and one before it loses nothing', async () => {
   const hub = await github(({ route }, serve) => {
-    if (!route.startsWith('POST')) return undefined;
+    if (!route.startsWith('POST /api/v3')) return undefined;
     if (hub.writes().length > 1) serve();
     return [502, { message: 'Server Error' }];
   });

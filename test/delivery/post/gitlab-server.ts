@@ -38,7 +38,7 @@ export async function gitlab(trouble?: Trouble) {
     if (route === 'GET /api/v4/user') return [200, { id: 1 }];
     const action = route.replace(REQUEST, '');
     if (action === 'GET /diffs' && Number(query.get('per_page')) > 30) return [500, {}];
-    const discussions = state.notes.map((note) => ({ notes: [note] }));
+    const discussions = state.notes.map((note) => ({ id: `d${note.id}`, notes: [note] }));
     const list = { 'GET /diffs': DIFFS, 'GET /notes': state.notes, 'GET /discussions': discussions }[action];
     if (list) {
       const { items, next } = pageOf(list, query, 20);

@@ -85,7 +85,7 @@ export async function jsonServer(serve: (request: Received) => Sent, trouble?: T
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
-  const writes = () => requests.filter(({ route }) => !route.startsWith('GET'));
+  const writes = () => requests.filter(({ route }) => !/^GET|graphql$/.test(route));
   return { origin: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, requests, writes };
 }
 

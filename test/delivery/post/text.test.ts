@@ -6,7 +6,8 @@ import { expect, test } from 'vitest';
 import { diffLines } from '../../../change/hunks.ts';
 import { readHunks } from '../../../change/patch/file.ts';
 import { codeBlock, codeSpan, escapeMarkdown } from '../../../delivery/formats/markdown.ts';
-import { alreadyPosted, readMarkers, threadBody } from '../../../delivery/post/bodies.ts';
+import { pairUp } from '../../../delivery/identity.ts';
+import { readMarkers, threadBody } from '../../../delivery/post/bodies.ts';
 import { finding } from './support.ts';
 
 const seeded = { seed: 1, numRuns: 3000 };
@@ -64,7 +65,7 @@ test('a marker in the text of a finding is not read as one', () => {
 
 test('a comment that the first release posted is recognised, but not for other code or another category', () => {
   const body = readFileSync(new URL('fixtures/comment-v1.md', import.meta.url), 'utf8');
-  const known = (more: object) => alreadyPosted([finding('a.go', 2, more)], [body]).size;
+  const known = (more: object) => pairUp([finding('a.go', 2, more)], readMarkers(body)).size;
   expect([{}, { content: 'Reworded.' }, { existing_code: 'other' }, { category: 'style' }].map(known)).toEqual([
     1, 1, 0, 0,
   ]);
@@ -74,7 +75,7 @@ test('a new copy of commented code is new, even when it comes first', () => {
   const copy = (line: number, hash: string) =>
     finding('a.go', line, { existing_code: 'run()', content: 'Bad.', surroundings: { hash, copies: 2 } });
   const [added, moved] = [copy(3, 'second'), copy(30, 'first')];
-  expect([...alreadyPosted([added, moved], [threadBody([copy(3, 'first')])]).keys()]).toEqual([moved]);
+  expect([...pairUp([added, moved], readMarkers(threadBody([copy(3, 'first')]))).keys()]).toEqual([moved]);
 });
 
 test('every line of a patch gets the numbers that it has in the two files', () => {

@@ -1,0 +1,32 @@
+import { EXIT, UsageError } from '../../common/errors.ts';
+import { type FollowOptions, follow as runFollow, WAITING } from '../../delivery/follow/follow.ts';
+import { githubNumber } from '../../delivery/post/target.ts';
+import { notStarted } from '../../delivery/printed.ts';
+import { type DailyOptions, refuseFlags } from './options.ts';
+import { openOutput } from './output.ts';
+import { carryOut } from './review.ts';
+import { log } from './streams.ts';
+
+/** `review follow`. Where nothing was reviewed, its output says so and holds no verdict. */
+export async function follow(given: DailyOptions & Pick<FollowOptions, 'forks' | 'inlineLow'>): Promise<number> {
+  const { CI_MERGE_REQUEST_IID, GITLAB_CI } = process.env;
+  const output = await openOutput(given);
+  let idle: number | undefined;
+  const prepare = async (): Promise<DailyOptions> => {
+    refuseFlags(given, ['fix', 'humanFirst', 'trustDecisions'], 'does not apply to review follow');
+    const pr = given.pr ?? (await githubNumber(process.env)) ?? CI_MERGE_REQUEST_IID;
+    if (!pr) throw new UsageError('Cannot tell which request to follow. Pass --pr, or run in a job for one.');
+    return { ...given, pr };
+  };
+  const code = await carryOut(output, prepare, async (options, hooks) => {
+    // In GitLab CI a status of ours would start a second pipeline, and the job's own outcome is the gate.
+    const { outcome, result } = await runFollow({ ...(options as FollowOptions), status: !GITLAB_CI }, hooks);
+    if (result) return result;
+    idle = outcome === 'closed' ? EXIT.ok : EXIT.partial;
+    const unreviewed = notStarted('failed', outcome === 'closed' ? 'Not reviewed: the request is closed.' : WAITING);
+    log(String(unreviewed.error));
+    await output.deliver(unreviewed);
+    return unreviewed;
+  });
+  return idle ?? code;
+}
