@@ -20,19 +20,21 @@ const commit = z
 const word = z.string().trim().min(1, 'must not be empty');
 
 const referenceSchema = z.strictObject({
-  path: text.describe("The file, from the repository's root."),
+  path: word
+    .regex(/^[^/]/, "must start at the repository's root, without a slash")
+    .describe("The file, from the repository's root."),
   side: z
     .enum(['left', 'right'])
     .default('right')
     .describe('Whose line numbers these are: right for the head, left for the base.'),
   start_line: z.int32().min(1).describe('The first line, counted from 1.'),
-  end_line: z.int32().min(1).optional().describe('The last line. By default, start_line.'),
+  end_line: z.int32().min(1).nullish().describe('The last line. By default, start_line.'),
   text: text.describe("What is wrong. The judge compares a reviewer's comment with this."),
-  category: word.optional().describe('Any label, such as bug or security. Reports give recall for each.'),
-  severity: word.optional().describe('Any label, such as high. Reports give recall for each.'),
+  category: word.nullish().describe('Any label, such as bug or security. Reports give recall for each.'),
+  severity: word.nullish().describe('Any label, such as high. Reports give recall for each.'),
   correct: z.boolean().default(true).describe('False for a remark that is known to be mistaken.'),
   origin: z.enum(['human', 'model']).default('human').describe('Who wrote the text.'),
-  source: word.optional().describe('Where it came from: the URL of a review comment, or the commit that fixed it.'),
+  source: word.nullish().describe('Where it came from: the URL of a review comment, or the commit that fixed it.'),
 });
 
 const changeSchema = z.strictObject({
@@ -44,10 +46,10 @@ const changeSchema = z.strictObject({
     ),
   base: commit.describe('The commit before the change, or the tip of the branch that it was to be merged into.'),
   head: commit.describe('The commit to review. A reviewer sees nothing later.'),
-  language: word.optional().describe('The main language. Reports give results for each.'),
+  language: word.nullish().describe('The main language. Reports give results for each.'),
   split: z
     .enum(['dev', 'test'])
-    .optional()
+    .nullish()
     .describe(
       'dev to tune on, test to hold out. By default a hash of the id puts about half of the changes in each, and keeps together those that one commit fixed.',
     ),
@@ -68,7 +70,7 @@ export const ownDatasetSchema = z
       .describe(
         'What runs, reports and SQL call this dataset. The names aacr, reviewbench and sample get -local added.',
       ),
-    description: z.string().optional().describe('How it was made. It is not read.'),
+    description: z.string().nullish().describe('How it was made. It is not read.'),
     changes: z.array(changeSchema).min(1, 'must hold at least one change'),
   })
   .describe('A benchmark dataset: changes to review, and what a review should find in each.');
@@ -82,19 +84,19 @@ type Change = z.output<typeof changeSchema>;
 
 function referencesOf({ id, references }: Change): Reference[] {
   return withIds(
-    references.map(({ start_line, end_line = start_line, ...reference }) => ({
+    references.map(({ start_line, end_line, ...reference }) => ({
       pr_url: id,
       positive: reference.correct,
       path: gitPath(reference.path),
       side: reference.side,
-      start_line: Math.min(start_line, end_line),
-      end_line: Math.max(start_line, end_line),
+      start_line: Math.min(start_line, end_line ?? start_line),
+      end_line: Math.max(start_line, end_line ?? start_line),
       content: reference.text,
       category: reference.category ?? 'unknown',
       context: 'unknown',
       origin: reference.origin,
-      severity: reference.severity,
-      source: reference.source,
+      severity: reference.severity ?? undefined,
+      source: reference.source ?? undefined,
     })),
   );
 }

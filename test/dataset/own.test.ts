@@ -83,6 +83,9 @@ test('the hash follows the content, and not its order, its place or how it was s
   ];
   expect(first.repositories).toEqual({ app: join(home, 'app') });
   expect(second.hash).toBe(first.hash);
+  const loose = { ...reference, path: ' ./a.go ', end_line: null, category: null, severity: null, source: null };
+  const exported = changes.map((one) => ({ ...one, language: null, split: null, references: [loose] }));
+  expect((await load(exported)).hash).toBe(first.hash);
   expect((await load([{ ...changes[0], references: [] }, ...changes.slice(1)])).hash).not.toBe(first.hash);
 });
 
@@ -121,6 +124,7 @@ test.for([
   ['unknown key "changes.0.references.0.corect"', [change(1, { references: [{ ...reference, corect: false }] })]],
   ['changes.0.references: ', [change(1, { references: undefined })]],
   ['not name a remote helper', [change(1, { repository: 'helper::address' })]],
+  ['without a slash', [change(1, { references: [{ ...reference, path: '/home/app/a.go' }] })]],
   ['lists change-1 twice', [change(1), change(1)]],
   ['change-0 has one commit as both base and head', [change(0)]],
   ['at least one change', []],
