@@ -26,7 +26,7 @@ function changeTooLarge(): UsageError {
  * compares them all, reads no other file and prints no name that could be misread.
  */
 export async function diffBlobs(store: Store, pairs: { before: string; after: string }[]): Promise<Hunk[][]> {
-  if (pairs.length === 0) return [];
+  if (pairs.every(({ before, after }) => before === after)) return pairs.map(() => []);
   const trees = (['before', 'after'] as const).map((side) =>
     writeNumberedTree(
       store,

@@ -21,13 +21,14 @@ export async function readHistory(talk: Talk): Promise<History | undefined> {
   return { talk, stored, posted: postedIn(inline), commands };
 }
 
-/** Adds the thumbs on their threads to the findings under a rule, for its statistics. */
+/** Adds the thumbs on their threads to the findings under a user's rule, for its statistics. */
 export async function withReactions<T extends PrintedResult>(result: T, posted: Posted[]): Promise<T> {
   const threads = new Map(posted.flatMap(({ traces, first }) => traces.map(({ id }) => [id, first] as const)));
   const add = async <F extends { id: string; rule?: string }>(findings: F[]): Promise<F[]> => {
     const all: F[] = [];
     for (const finding of findings) {
-      const reactions = finding.rule ? await threads.get(finding.id)?.reactions() : undefined;
+      const isRuled = result.rules?.some(({ name }) => name === finding.rule);
+      const reactions = isRuled ? await threads.get(finding.id)?.reactions() : undefined;
       all.push({ ...finding, reactions });
     }
     return all;

@@ -1,20 +1,22 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { applyDecisions, decide, formatDecisions, parseDecisions } from '../../delivery/decisions/store.ts';
-import { withSurroundings } from '../../delivery/identity.ts';
+import { pairUp, withSurroundings } from '../../delivery/identity.ts';
+import { readMarkers, threadBody } from '../../delivery/post/bodies.ts';
 import { readResult, toPrinted } from '../../delivery/printed.ts';
 import { buildResult } from '../../reviewers/result.ts';
 
-type Said = [line: number, content: string, severity?: string, side?: string];
+type Said = [line: number | [number, number], content: string, severity?: string, side?: string];
 
 /** A review of a file whose lines are the words of `code`. */
 async function reviewOf(code: string, ...said: Said[]) {
   const lines = code.split(' ');
   const task = { files: [], leftOut: [], warnings: [], snapshot: { read: async () => lines.join('\n') } };
-  const findings = said.map(([line, content, severity = 'medium', side = 'right']) => ({
-    ...{ path: 'a', side, start_line: line, end_line: line, category: 'correctness' },
-    ...{ existing_code: lines[line - 1], content, severity },
-  }));
+  const findings = said.map(([at, content, severity = 'medium', side = 'right']) => {
+    const [start_line, end_line = start_line] = [at].flat();
+    const existing_code = lines.slice(start_line - 1, end_line).join('\n');
+    return { path: 'a', side, start_line, end_line, category: 'correctness', existing_code, content, severity };
+  });
   const reviewer = withSurroundings({ identity: {}, review: async () => buildResult(task, { files: [], findings }) });
   return toPrinted(await reviewer.review(task, {}), { session_id: null, input: null });
 }
@@ -58,4 +60,24 @@ test('opens a version 1 file', async () => {
 test('a merge conflict in the file is an error, never an empty list', () => {
   const conflict = '{"schema_version": 1, "decisions": [\n<<<<<<< HEAD\n{}\n=======\n{}\n>>>>>>> topic\n]}';
   expect(() => parseDecisions(Buffer.from(conflict))).toThrow('.review-decisions.json');
+});
+
+test.each<[string, string, [number, number], string, [number, number], string, boolean, boolean]>([
+  ['a line more', 'a b X Y c', [3, 3], 'a b X Y c', [3, 4], RACE, true, true],
+  ['a line less', 'a b X Y c', [2, 4], 'q a b X Y c', [4, 5], RACE, true, true],
+  ['much more, in like words', 'a b X Y c', [3, 3], 'a b X Y c', [1, 5], `${LEAK}s`, true, true],
+  ['much more, in other words', 'a b X Y c', [3, 3], 'a b X Y c', [1, 5], RACE, false, false],
+  ['the next line alone', 'a b X Y c', [3, 3], 'a b X Y c', [4, 4], LEAK, false, false],
+  ['a line that is new', 'a b X c', [3, 3], 'a b X N c', [3, 4], RACE, false, false],
+  ['what is left after an edit', 'a b X Y c', [3, 4], 'a b X N c', [3, 3], LEAK, true, false],
+  ['a line more of another copy', 'a X Y b c d e X Y f', [2, 2], 'a X Y b c d e X Y f', [8, 9], RACE, false, false],
+])('a finding that quotes %s', async (_, before, first, after, second, words, isPosted, isDismissed) => {
+  const [was] = (await reviewOf(before, [first, LEAK])).comments;
+  const now = await reviewOf(after, [second, words]);
+  const saved = formatDecisions(decide([], was, [was], { decision: 'dismissed', reason: 'No.' }));
+  const { dismissed } = await applyDecisions(now, parseDecisions(Buffer.from(saved)), holds);
+  expect([pairUp(now.comments, readMarkers(threadBody([was]))).size, dismissed.length]).toEqual([
+    +isPosted,
+    +isDismissed,
+  ]);
 });
