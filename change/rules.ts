@@ -3,9 +3,8 @@ import { packagePath } from '../common/package.ts';
 import { checklistName, matcher } from './file-names.ts';
 import type { FileOutcome } from './finding.ts';
 import { locate, pathFromRoot } from './git/repository.ts';
-import type { OpenPolicy } from './policy.ts';
-import { loadLayers, type RuleLayer } from './policy.ts';
-import { policyOnDisk } from './policy-file.ts';
+import { type Layers, loadLayers, type RuleLayer } from './policy.ts';
+import { type PolicyFile, policyOnDisk } from './policy-file.ts';
 import { maskSecrets } from './secrets.ts';
 import type { ReviewTask, Rule, TaskOptions } from './task.ts';
 
@@ -66,9 +65,10 @@ export function rulesApplied(task: ReviewTask, outcomes: FileOutcome[]): Pick<Ru
 }
 
 /** The policy as the working tree has it now. */
-export async function openPolicy(options: TaskOptions): Promise<{ root: string; policy: OpenPolicy }> {
+export async function openPolicy(options: TaskOptions): Promise<Layers & { root: string; file?: PolicyFile }> {
   const { root } = await locate(options.repo);
-  return { root, policy: (await loadLayers(options, await policyOnDisk(root))).policy };
+  const file = await policyOnDisk(root);
+  return { root, file, ...(await loadLayers(options, file)) };
 }
 
 /** Says of every rule whether it applies to a path, and why. The file need not exist. */

@@ -28,7 +28,7 @@ const CONTEXT = 3;
 const quoted = (name: string): string => (/^[!#-[\]-~]+$/.test(name) ? name : quotePath(name));
 
 /** The whole file as a diff. Each replacement is compared alone, so no change can slide to other lines. */
-function rowsOf({ raw, shown }: FixTarget, replacements: Replacement[]): Row[] {
+function rowsOf({ raw, shown }: Pick<FixTarget, 'raw' | 'shown'>, replacements: Replacement[]): Row[] {
   const rows = raw.map((text, at): Row[] => [{ mark: ' ', text, secret: shown[at]?.includes(MASK) }]);
   for (const { start, end, lines } of replacements) {
     rows.fill([], start, end);
@@ -51,7 +51,7 @@ function hunkText(rows: Row[], oldStart: number, newStart: number): string {
 }
 
 /** One file's part of a patch, as bytes. Its context stops short of any line that holds a secret. */
-function filePatch(path: string, source: FixTarget, replacements: Replacement[]): string {
+export function filePatch(path: string, source: Pick<FixTarget, 'raw' | 'shown'>, replacements: Replacement[]): string {
   const rows = rowsOf(source, replacements);
   const changes = (some: Row[]): boolean => some.some(({ mark }) => mark !== ' ');
   const kept = rows.map(

@@ -135,3 +135,37 @@ export function addRunOptions(command: Command): Command {
     .option('--no-cache', 'neither use nor store cached results');
   return addConfigOptions(command, ['general', 'options', 'reviewer', 'reflection', 'claude']);
 }
+
+/** Where rule statistics come from. */
+export function addRunSource(command: Command, usualDays: number): Command {
+  return command
+    .optionsGroup("What to count (default: this machine's sessions):")
+    .option('--input <path...>', 'saved results, or folders of them; those of one pull request are one run', collect)
+    .addOption(
+      new Option('--forge <name>', 'the pull requests that were followed there, with GITHUB_TOKEN or GITLAB_TOKEN')
+        .choices(['github', 'gitlab'])
+        .conflicts('input'),
+    )
+    .option('--project <path>', "their OWNER/NAME (default: from the CI environment, or the clone's)", filled)
+    .option('--api-url <url>', 'the API of a self-hosted server (default: from the CI environment)', filled)
+    .option('--days <n>', `how far back (default: ${usualDays}, but all saved results)`, days);
+}
+
+const ARCHIVING = `
+A rule is quiet if it fired in under 5% of the runs that it applied to. The patch, for
+git apply at the root, sets "archived: true" on it in .review.yaml, or in --rule-file.
+The owner of a blocker rule is only asked. A rule with "archived: false" is left alone.
+
+Mail goes to the addresses in a rule's owner, at most once in 90 days (see mailed.json in
+the state folder). It needs SMTP_FROM and SMTP_URL (smtp://HOST:PORT or smtps://HOST:PORT).
+SMTP_USER and SMTP_PASSWORD are sent only over TLS; NODE_EXTRA_CA_CERTS adds your own CA.
+If a mail fails, the patch is still printed and the exit code is 3.`;
+
+export function addArchiveOptions(command: Command): Command {
+  return addRunSource(command, 90)
+    .optionsGroup('Archiving:')
+    .option('--min-runs <n>', 'the runs that a rule must have had (default: 60)', wholeNumber)
+    .option('--mail-to <[owner=]address>', 'the address of this owner, or of all without one (repeatable)', collect)
+    .option('--dry-run', 'send no mail')
+    .addHelpText('after', ARCHIVING);
+}

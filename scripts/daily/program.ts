@@ -3,6 +3,7 @@ import { EXIT, exitCodeOf, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
 import { addConfigOptions } from '../setting-flags.ts';
 import {
+  addArchiveOptions,
   addFollowOptions,
   addFormat,
   addInputOptions,
@@ -11,6 +12,7 @@ import {
   addReviewer,
   addRuleFiles,
   addRunOptions,
+  addRunSource,
   days,
   flagsOf,
   wholeNumber,
@@ -134,7 +136,7 @@ function createProgram(finish: (code: number) => void): Command {
     async () => (await import('./sessions.ts')).prune,
   );
 
-  const rules = program.command('rules').description('explain rules, or show how they perform');
+  const rules = program.command('rules').description('explain rules, show how they perform, or archive them');
   const ruleCommand = (usage: string, description: string, isDefault = false): Command =>
     addConfigOptions(
       addRuleFiles(addFormat(addRepo(rules.command(usage, { isDefault }).description(description)))),
@@ -145,8 +147,12 @@ function createProgram(finish: (code: number) => void): Command {
     async () => (await import('./rules.ts')).explain,
   );
   runs(
-    ruleCommand('stats', 'list the rules with their runs, findings and acceptance', true),
+    addRunSource(ruleCommand('stats', 'list the rules with their runs, findings and acceptance', true), 30),
     async () => (await import('./rules.ts')).stats,
+  );
+  runs(
+    addArchiveOptions(ruleCommand('archive', 'print a patch that archives the quiet rules, and mail their owners')),
+    async () => (await import('./rules.ts')).archive,
   );
 
   const decision = (name: string, description: string): Command =>
