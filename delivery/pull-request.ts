@@ -118,6 +118,12 @@ export function sourcesFor({ origin }: Place, known: Host | undefined, flag: str
   return [...set, ...hosts.map((host) => ({ host, apiUrl: host.apiOf(origin), isTrusted: false }))];
 }
 
+/** A server may live under a path, which its URLs put before the project. */
+export function projectAt(source: Source, place: Place): string {
+  const prefix = new RegExp(`^${/^\w+:\/\/[^/]+\/([\w/-]+\/)api\/v\d/.exec(source.apiUrl)?.[1] ?? ''}`);
+  return place.project.replace(prefix, '');
+}
+
 function adviceFor({ host, apiUrl, isTrusted }: Source, token: string | undefined): string {
   const [variable] = host.tokenVariables;
   if (token) return `Check the number, and that ${variable} may read the project.`;
@@ -160,9 +166,7 @@ export async function findPullRequest(asked: Asked): Promise<ForgePullRequest> {
   const faults: string[] = [];
   for (const source of sources) {
     const { host, isTrusted } = source;
-    // A server may live under a path, which its URLs put before the project.
-    const prefix = new RegExp(`^${/^\w+:\/\/[^/]+\/([\w/-]+\/)api\/v\d/.exec(source.apiUrl)?.[1] ?? ''}`);
-    const project = asked.project ?? place.project.replace(prefix, '');
+    const project = asked.project ?? projectAt(source, place);
     const target = checked({ apiUrl: source.apiUrl, project, number: page?.number ?? typed });
     const token = isTrusted ? (asked.token ?? tokenIn(process.env, host.tokenVariables)) : undefined;
     const service = serviceOf({ forge: host === GITHUB ? 'github' : 'gitlab', token, signal }, warn);

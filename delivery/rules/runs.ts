@@ -6,8 +6,8 @@ import { byText, groupBy } from '../../common/collections.ts';
 import { messageOf, UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
 import { type SessionOutline, stampOf } from '../../reviewers/session/store.ts';
-import { pairUp } from '../decisions/match.ts';
 import type { Decision } from '../decisions/store.ts';
+import { pairUp } from '../identity.ts';
 import { type PrintedResult, readResult } from '../printed.ts';
 
 /** A finding under a rule, and what became of it. */
@@ -35,7 +35,7 @@ const hitOf = ({ id, rule, severity, reactions }: Hit, outcome?: Hit['outcome'])
 
 /** A decided finding goes by its decision's id, which holds while its own shifts. */
 function withDecisions(comments: Comment[], decisions: Decision[]): Hit[] {
-  const pairs = pairUp(comments, decisions);
+  const pairs = pairUp(comments, decisions, { unchanged: true });
   return comments.map((comment) => {
     const made = pairs.get(comment);
     return hitOf({ ...comment, id: made?.id ?? comment.id }, made?.decision);
@@ -97,7 +97,7 @@ export async function resultRuns(
     }
     const commit = ['commit', 'range'].includes(input.mode) ? input.head : null;
     const hits = [
-      ...((result as { fixed?: Hit[] }).fixed ?? []).map((finding) => hitOf(finding, 'fixed')),
+      ...(result.fixed ?? []).map((finding) => hitOf(finding, 'fixed')),
       ...result.dismissed.map((finding) => hitOf(finding, 'dismissed')),
       ...withDecisions(result.comments, decisions),
     ];

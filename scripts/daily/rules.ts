@@ -52,7 +52,10 @@ async function countRules(options: CountOptions, usualDays: number) {
   const since = days === undefined ? undefined : new Date(Math.max(0, Date.now() - days * DAY_MS));
   const warn = (message: string): void => log(`warning: ${message}`);
   const decisions = await readDecisions(root);
-  const results = input ? savedResults(input, warn) : undefined;
+  const results =
+    forge && since
+      ? await (await import('../../delivery/rules/forge.ts')).forgeResults({ ...options, forge, root, since, warn })
+      : input && savedResults(input, warn);
   const runs = results
     ? await resultRuns(results, { decisions, warn, ...(input && { project, since }) })
     : sessionRuns(listSessions({ root, since, onUnreadable: warn }), decisions);

@@ -18,7 +18,8 @@ async function runner(kind: 'github' | 'gitlab') {
   repo.git('checkout', '-q', '-b', 'topic');
   const [forge, model, home] = [await startForge(kind, join(repo.path, '.git')), await modelServer(honest), scratch()];
   onTestFinished(forge.close);
-  const command = (name: string, script: string) => writeFileSync(join(home, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  const command = (name: string, script: string) =>
+    writeFileSync(join(home, name), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
   // These flags come last, so that they win over a recipe's.
   const program = `exec "${process.execPath}" "${packagePath('dist', 'review.js')}" "$@"`;
   command('review', `[ "$1" = follow ] && ${program} --reviewer-base-url ${model.origin}/v1\n${program} --min-runs 1`);
@@ -30,7 +31,13 @@ async function runner(kind: 'github' | 'gitlab') {
     return runSteps(steps, { context, env: { ...env, GITHUB_EVENT_PATH: join(home, 'event') } });
   };
   const onGitlab = (job: string, variables = {}, cwd = scratch()) =>
-    bash(recipe('gitlab')[job].script.join('\n'), cwd, { ...env, GITLAB_CI: 'true', DEEPSEEK_API_KEY: 'dummy', tool: home, ...variables });
+    bash(recipe('gitlab')[job].script.join('\n'), cwd, {
+      ...env,
+      GITLAB_CI: 'true',
+      DEEPSEEK_API_KEY: 'dummy',
+      tool: home,
+      ...variables,
+    });
   const push = (text: string, more = {}) => forge.push(7, repo.commit({ 'a.ts': text }), more);
   const status = () => forge.statuses.get(forge.requests.get(7).head)[0].state;
   return { repo, forge, model, home, env, context, command, onEvent, onGitlab, push, status };
@@ -60,7 +67,11 @@ test.each([
 
 test('no job can cancel a review, pass for its status, check out a request or put an expression in a script', () => {
   const { jobs, concurrency } = recipe('github-review');
-  expect([Object.keys(jobs), concurrency, FOLLOW.concurrency['cancel-in-progress']]).toEqual([['follow'], undefined, false]);
+  expect([Object.keys(jobs), concurrency, FOLLOW.concurrency['cancel-in-progress']]).toEqual([
+    ['follow'],
+    undefined,
+    false,
+  ]);
   expect(JSON.stringify([FOLLOW.steps, ACTION.runs.steps])).not.toContain('actions/checkout');
   const steps = [...ACTION.runs.steps, ...FOLLOW.steps, ...recipe('github-quiet-rules').jobs.archive.steps];
   expect(steps.filter(({ run }) => run?.includes('${{'))).toEqual([]);
@@ -105,11 +116,18 @@ test.each(['github', 'gitlab'] as const)('the scheduled job on %s proposes a pat
   repo.git('clone', '-q', '--bare', '-b', 'main', repo.path, remote);
   repo.git('-C', remote, 'config', 'receive.advertisePushOptions', 'true');
   command('shop.git/hooks/post-receive', `echo "pushed $GIT_PUSH_OPTION_0" >> ${home}/asked`);
-  command('gh', `[ "$2" = list ] && { grep -sc -e "$4" ${home}/asked || [ $? = 1 ] || echo 0; exit; }\necho "$@" "$(cat)" >> ${home}/asked`);
+  command(
+    'gh',
+    `[ "$2" = list ] && { grep -sc -e "$4" ${home}/asked || [ $? = 1 ] || echo 0; exit; }\necho "$@" "$(cat)" >> ${home}/asked`,
+  );
   const scheduled = async () => {
     const workspace = scratch();
     repo.git('clone', '-q', remote, workspace);
-    const user = { CI_PROJECT_URL: join(home, 'shop'), GITLAB_USER_NAME: 'Test', GITLAB_USER_EMAIL: 'test@example.invalid' };
+    const user = {
+      CI_PROJECT_URL: join(home, 'shop'),
+      GITLAB_USER_NAME: 'Test',
+      GITLAB_USER_EMAIL: 'test@example.invalid',
+    };
     const { code, log } = await (kind === 'gitlab'
       ? onGitlab('quiet-rules', user, workspace)
       : runSteps(recipe('github-quiet-rules').jobs.archive.steps, { context, env, workspace }));
@@ -120,7 +138,9 @@ test.each(['github', 'gitlab'] as const)('the scheduled job on %s proposes a pat
   push('goodCall(1);\n');
   await (kind === 'gitlab' ? onGitlab('follow') : onEvent(pull()));
   const branch = await scheduled();
-  expect(repo.git('-C', remote, 'show', `${branch}:.review.yaml`)).toBe(POLICY.replace('logs\n', '$&    archived: true\n'));
+  expect(repo.git('-C', remote, 'show', `${branch}:.review.yaml`)).toBe(
+    POLICY.replace('logs\n', '$&    archived: true\n'),
+  );
   const asked = readFileSync(join(home, 'asked'), 'utf8');
   expect(asked).toMatch(kind === 'gitlab' ? 'merge_request.create' : /pr create.* {4}logs: fired in 0 of 1 run/s);
   expect([await scheduled(), readFileSync(join(home, 'asked'), 'utf8')]).toEqual([branch, asked]);

@@ -32,7 +32,9 @@ test('the pushes of a request are one run, in any order, and the latest word on 
     { name: 'logs', runs: 1, fired: 0, acceptance: null, rare: true },
   ]);
   expect(json.rules[0]).toMatchObject({ acceptance: 2 / 3, reactions: { up: 3, down: 4 } });
-  expect((await review(['rules', '--input', folder], { cwd })).stdout).toMatch(/sql +3 +2 +4 +1 +1 +1 +67% +\+3 -4 +data/);
+  expect((await review(['rules', '--input', folder], { cwd })).stdout).toMatch(
+    /sql +3 +2 +4 +1 +1 +1 +67% +\+3 -4 +data/,
+  );
 });
 
 test('what cannot be counted is named, and does not make a rule look quiet', async () => {
@@ -42,13 +44,19 @@ test('what cannot be counted is named, and does not make a rule look quiet', asy
   expect(json.runs).toBe(1);
   expect(stderr).toMatch(/cut.json is not JSON.*1 result with no list of rules/s);
   for (const input of [join(folder, 'cut.json'), join(folder, 'none'), scratch()]) {
-    expect(await stats(checkout(), '--input', input)).toMatchObject({ code: 2, stderr: expect.stringContaining(input) });
+    expect(await stats(checkout(), '--input', input)).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(input),
+    });
   }
 });
 
 test('results are chosen by project and by age', async () => {
   const other = { pull_request: { api_url: 'https://git.invalid/api', project: 'acme/site', number: 1 } };
-  const [cwd, input] = [checkout(), saved([push(1, ['sql'], [], on(1)), push(2, ['sql'], [], { session_id: '9999' }), push(1, ['sql'], [], other)])];
+  const [cwd, input] = [
+    checkout(),
+    saved([push(1, ['sql'], [], on(1)), push(2, ['sql'], [], { session_id: '9999' }), push(1, ['sql'], [], other)]),
+  ];
   expect((await stats(cwd, '--input', input)).stderr).toContain('acme/shop, acme/site. Choose one with --project');
   expect((await stats(cwd, '--input', input, '--project', 'Acme/Shop')).json.runs).toBe(2);
   expect((await stats(cwd, '--input', input, '--project', 'acme/shop', '--days', '30')).json.runs).toBe(1);
