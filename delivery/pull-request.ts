@@ -110,7 +110,9 @@ export function sourcesFor({ origin }: Place, known: Host | undefined, flag: str
   const hosts = named ? [named] : [GITHUB, GITLAB];
   const set = hosts.flatMap((host) => {
     const apiUrl = host.api(process.env);
-    const isElsewhere = apiUrl === host.api({}) && hostOf(apiUrl) !== hostOf(origin);
+    // A job with no checkout has only its variables to say that it runs on the public server.
+    const isJobs = !origin && [process.env.GITHUB_API_URL, process.env.CI_API_V4_URL].includes(apiUrl);
+    const isElsewhere = !isJobs && apiUrl === host.api({}) && hostOf(apiUrl) !== hostOf(origin);
     return isElsewhere ? [] : [{ host, apiUrl, isTrusted: true }];
   });
   const same = set.filter(({ apiUrl }) => hostOf(apiUrl) === hostOf(origin));

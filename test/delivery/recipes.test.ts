@@ -1,7 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { packagePath } from '../../common/package.ts';
+import { sourcesFor } from '../../delivery/pull-request.ts';
 import { scratch } from '../support/cli.ts';
 import { FORGE_TOKEN, PROJECT, startForge } from '../support/forge.ts';
 import { modelServer } from '../support/model-server.ts';
@@ -75,6 +76,17 @@ test('no job can cancel a review, pass for its status, check out a request or pu
   expect(JSON.stringify([FOLLOW.steps, ACTION.runs.steps])).not.toContain('actions/checkout');
   const steps = [...ACTION.runs.steps, ...FOLLOW.steps, ...recipe('github-quiet-rules').jobs.archive.steps];
   expect(steps.filter(({ run }) => run?.includes('${{'))).toEqual([]);
+});
+
+test.each([
+  ['GITHUB_API_URL', 'https://api.github.com'],
+  ['CI_API_V4_URL', 'https://gitlab.com/api/v4'],
+])('a job with no checkout finds the public server in %s', (name, apiUrl) => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const other of ['GITHUB_API_URL', 'GITHUB_SERVER_URL', 'CI_API_V4_URL', 'CI_SERVER_URL']) vi.stubEnv(other, '');
+  expect(sourcesFor({ project: PROJECT }, undefined, undefined)).toEqual([]);
+  vi.stubEnv(name, apiUrl);
+  expect(sourcesFor({ project: PROJECT }, undefined, undefined)).toMatchObject([{ apiUrl, isTrusted: true }]);
 });
 
 test("the action holds a fork's request until it is asked, then gates it, and passes it once fixed", async () => {
