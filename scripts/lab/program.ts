@@ -6,6 +6,7 @@ import { plural } from '../../common/text.ts';
 import { addConfigOptions } from '../setting-flags.ts';
 import type { CommandLab } from './command.ts';
 import { addStageFlags, bind, givenFlags, runProgram } from './command.ts';
+import { addDatasetCommand } from './dataset.ts';
 import {
   addFormat,
   addJobOptions,
@@ -96,6 +97,7 @@ bind(
 );
 
 program.commandsGroup('Tune and check:');
+addDatasetCommand(program);
 bind(
   addConfigOptions(
     addOptimizeOptions(
