@@ -4,6 +4,7 @@ import { Argument, program } from 'commander';
 import { AACR_REPO_URL } from '../dataset/aacr.ts';
 import { calibration } from './calibration.ts';
 import { cost } from './cost.ts';
+import { follow } from './follow.ts';
 import { kills } from './kills.ts';
 import { placing } from './placing.ts';
 import type { RealInput } from './pull-requests.ts';
@@ -22,6 +23,7 @@ const onRealInput =
 
 const BENCHMARKS: Record<string, Benchmark> = {
   cost: onRealInput(cost),
+  follow,
   startup,
   size,
   placing: onRealInput(placing),
