@@ -38,7 +38,7 @@ export function decodeText(bytes: Uint8Array, name: string): string {
  */
 export async function writeAtomic(
   path: string,
-  data: string | Uint8Array,
+  data: string | Uint8Array | AsyncIterable<string>,
   { secret = false, durable = false } = {},
 ): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: secret ? 0o700 : undefined });

@@ -5,7 +5,7 @@ import { casesOf, type Reviews } from './cases.ts';
 import type { Cut, Match, PairVerdict, Score, ScoredComment } from './run.ts';
 import { idsOf, matchesOf } from './score.ts';
 
-type Rated = { severity: string | null };
+export type Rated = { severity: string | null };
 
 /** An import keeps its reviewer's own words. OpenCodeReview's are critical, high, medium and low. */
 const WORDS: Record<Severity, string> = {
@@ -32,6 +32,12 @@ export function givesSeverities(comments: Rated[]): boolean {
   return comments.length === 0 || comments.some(severityOf);
 }
 
+/** As few ratings as give `givesSeverities` the same answer, also among others. */
+export function someRatings(comments: Rated[]): Rated[] {
+  const one = comments.find(severityOf) ?? comments[0];
+  return one ? [{ severity: one.severity }] : [];
+}
+
 /** The flags that ask for a cut. */
 export interface CutChoice {
   minConfidence?: number;
@@ -56,7 +62,10 @@ export function cutFlags({ min_confidence, min_severity }: Cut = {}): string {
 }
 
 /** Throws a `UsageError` for a reviewer that the cut would empty only because it gives no severities. */
-export function requireSeverities({ jobs, comments }: Reviews, { min_severity = 'low' }: Cut = {}): void {
+export function requireSeverities(
+  { jobs, comments }: Pick<Reviews, 'jobs'> & { comments: (Rated & { job_id: string })[] },
+  { min_severity = 'low' }: Cut = {},
+): void {
   if (min_severity === 'low') return;
   const reviewerOf = new Map(jobs.map((job) => [job.job_id, job.reviewer]));
   for (const [reviewer, own] of groupBy(comments, (comment) => reviewerOf.get(comment.job_id))) {
@@ -69,14 +78,13 @@ export function requireSeverities({ jobs, comments }: Reviews, { min_severity = 
 
 /**
  * The comments as a review with this cut would have given them, matched anew from the verdicts at hand. Candidates
- * that a reviewer's own, higher confidence cut dropped come back.
+ * that a reviewer's own, higher confidence cut dropped come back. The caller has passed the whole run to `requireSeverities`.
  */
 export function applyCut(
   reviews: Reviews & { verdicts: PairVerdict[] },
   cut: Cut,
   rules: Pick<Score, 'protocol' | 'k'>,
 ): { comments: ScoredComment[]; matches: Match[] } {
-  requireSeverities(reviews, cut);
   const { min_confidence, min_severity = 'low', self_cut = [] } = cut;
   const spared = new Set(reviews.jobs.filter((job) => self_cut.includes(job.reviewer)).map((job) => job.job_id));
   const comments = reviews.comments.map((comment): ScoredComment => {

@@ -53,6 +53,18 @@ export interface ScoredRun {
   audit?: Audit;
 }
 
+/** A scored run without what its jobs said. */
+export type RunOutline = Omit<ScoredRun, 'diffs' | 'files' | 'comments' | 'verdicts' | 'matches' | 'audit'>;
+
+/** A scored run that is read a few pull requests at a time. */
+export interface RunInParts {
+  outline: RunOutline;
+  /** Each is the run as if it had only some of these PRs, by default of all. They come in that order. */
+  parts(prs?: RunOutline['prs']): AsyncIterable<ScoredRun>;
+  /** The same for counting alone: texts that no figure depends on are left empty, which is several times quicker. */
+  bareParts(): AsyncIterable<ScoredRun>;
+}
+
 export interface Score {
   score_id: string;
   /** ISO 8601, in UTC. */

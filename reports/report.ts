@@ -1,9 +1,9 @@
 import { differences, type Identity } from '../common/identity.ts';
 import { plural } from '../common/text.ts';
-import type { Analysis } from '../judge/analysis/types.ts';
+import type { Figures } from '../judge/analysis/types.ts';
 import { cutFlags } from '../judge/cut.ts';
 import { describeJudge } from '../judge/judge.ts';
-import type { ScoredRun } from '../judge/run.ts';
+import type { RunOutline } from '../judge/run.ts';
 import { IMPORTED } from '../pipeline/state.ts';
 import { type Block, type Report, table, text } from './document.ts';
 import { audit } from './sections/audit.ts';
@@ -28,13 +28,13 @@ function modelOf({ model }: Identity): string | undefined {
 }
 
 /** Against the first reviewer of the same type. */
-function changedSettings(run: ScoredRun, row: ScoredRun['reviewers'][number]): string | undefined {
+function changedSettings(run: RunOutline, row: RunOutline['reviewers'][number]): string | undefined {
   const first = run.reviewers.find(({ type }) => type === row.type);
   if (!first || first === row || row.type === IMPORTED) return undefined;
   return `from ${first.reviewer}: ${differences(first.identity, row.identity).join(', ') || 'none'}`;
 }
 
-function setup(run: ScoredRun): Block[] {
+function setup(run: RunOutline): Block[] {
   const facts = Object.entries({
     Dataset: CREDITS.get(run.dataset.name) ?? run.dataset.name,
     'Dataset hash': run.dataset.hash.slice(0, 16),
@@ -55,7 +55,7 @@ function setup(run: ScoredRun): Block[] {
 }
 
 /** Arranges an analysis for reading; it computes no rate. A section without data is left out. */
-export function buildReport(run: ScoredRun, analysis: Analysis): Report {
+export function buildReport(run: RunOutline, analysis: Figures): Report {
   const prs = run.prs.filter((pr) => pr.skipped_reason === null);
   const skipped = run.prs.length - prs.length;
   const { protocol, k, judge, cut } = run.score;

@@ -4,13 +4,13 @@ import { UsageError } from '../common/errors.ts';
 import { writeAtomic } from '../common/files.ts';
 import { printableJson } from '../common/text.ts';
 import { FORMAT_SPECS, formatOf } from '../dataset/formats.ts';
-import { analyse } from '../judge/analysis/analyse.ts';
-import type { Analysis } from '../judge/analysis/types.ts';
+import { analyser } from '../judge/analysis/analyse.ts';
+import type { Figures } from '../judge/analysis/types.ts';
 import type { AuditComparison, Comparison } from '../judge/compare/compare.ts';
-import type { ScoredRun } from '../judge/run.ts';
+import type { RunInParts, RunOutline } from '../judge/run.ts';
 import { reviewerNames, type Stage } from '../pipeline/lab.ts';
 import { readState } from '../pipeline/state.ts';
-import { loadScoredRun, namedScore } from '../pipeline/store/scores.ts';
+import { namedScore, openScoredRun } from '../pipeline/store/scores.ts';
 import { chartsOf, type Report } from './document.ts';
 import { renderPage } from './html/page.ts';
 import { renderMarkdown } from './markdown.ts';
@@ -33,8 +33,8 @@ function withoutLists({ gained: _gained, lost: _lost, audit, ...figures }: Compa
 export type ReportJson = ReturnType<typeof reportJson>;
 
 /** What `report` prints under `--format json`, and saves as report.json. */
-function reportJson(run: ScoredRun, analysis: Analysis) {
-  const { repositories, causes, stages, breakdowns, curve, sensitivity, widths } = analysis;
+function reportJson(run: RunOutline, analysis: Figures) {
+  const { repositories, outcomes, causes, stages, breakdowns, curve, sensitivity, widths } = analysis;
   return {
     run_id: run.run_id,
     score_id: analysis.score_id,
@@ -50,7 +50,7 @@ function reportJson(run: ScoredRun, analysis: Analysis) {
       .filter((job) => job.status !== 'completed')
       .map(({ reviewer, pr_url, repetition, status, reason }) => ({ reviewer, pr_url, repetition, status, reason })),
     skipped: run.prs.flatMap(({ pr_url, skipped_reason: reason }) => (reason === null ? [] : [{ pr_url, reason }])),
-    ...rounded({ repositories, causes, stages, breakdowns, curve, sensitivity, widths }),
+    ...rounded({ repositories, outcomes, causes, stages, breakdowns, curve, sensitivity, widths }),
     stability: rounded(analysis.stability.map(({ references: _, ...figures }) => figures)),
     dataset: run.dataset,
     k: run.score.k,
@@ -65,14 +65,14 @@ function reportJson(run: ScoredRun, analysis: Analysis) {
 async function writeReport(
   folder: string,
   report: Report,
-  run: ScoredRun,
-  analysis: Analysis,
+  run: RunInParts,
+  analysis: Figures,
   stage: Stage,
 ): Promise<void> {
   const charts = new Map(chartsOf(report).map((chart) => [`${chart.name}.svg`, chart.spec]));
   for (const [file, spec] of charts) await writeAtomic(join(folder, 'charts', file), await renderSvg(spec));
-  await writeAtomic(join(folder, 'report.json'), `${printableJson(reportJson(run, analysis))}\n`);
-  await writeAtomic(join(folder, 'report.html'), await renderPage(report, run, analysis, stage));
+  await writeAtomic(join(folder, 'report.json'), `${printableJson(reportJson(run.outline, analysis))}\n`);
+  await writeAtomic(join(folder, 'report.html'), renderPage(report, run, analysis, stage));
   await writeAtomic(join(folder, 'report.md'), renderMarkdown(report));
   // A chart that only an earlier score had would pass for one of this score's. A killed writer leaves .tmp files.
   for (const place of [folder, join(folder, 'charts')]) {
@@ -82,14 +82,14 @@ async function writeReport(
 }
 
 /** What a stage's options choose: a score, its reviewers and its cut. */
-export async function chosenScore({ options, store, signal, log }: Stage): Promise<ScoredRun> {
+export async function chosenScore({ options, store, signal, log }: Stage): Promise<RunInParts> {
   const { reviewers } = await readState(store);
   const variants = reviewers.filter(
     (row) => typeof options.variants === 'string' && row.variants_file === resolve(options.variants),
   );
   const only = options.reviewer && [...variants.map((row) => row.reviewer), ...reviewerNames(options.reviewer)];
-  const scored = await loadScoredRun(options.workDir, options.runId, { ...options, only }, { signal, log });
-  if (options.audit && !scored.audit) {
+  const scored = await openScoredRun(options.workDir, options.runId, { ...options, only }, { signal, log });
+  if (options.audit && !scored.audited) {
     throw new UsageError(
       `The run "${options.runId}" has not been audited. Run: reviewlab audit --run-id ${options.runId}`,
     );
@@ -100,14 +100,17 @@ export async function chosenScore({ options, store, signal, log }: Stage): Promi
 /** Writes to the run's folder. A score asked for by id, or by another protocol than its dataset's, gets a folder of its own inside it. */
 export async function writeReports(
   stage: Stage,
-  scored: ScoredRun,
+  run: RunInParts,
 ): Promise<{ json: ReportJson; folder: string; text: string }> {
   const { options, store } = stage;
-  const analysis = analyse(scored);
+  const scored = run.outline;
+  const { add, figures } = analyser(scored);
+  for await (const part of run.bareParts()) add(part);
+  const analysis = figures();
   const report = buildReport(scored, analysis);
   const apart =
     namedScore(options) !== undefined || scored.score.protocol !== FORMAT_SPECS[formatOf(scored.dataset)].protocol;
   const folder = join(store.folders.reports, apart ? analysis.score_id : '');
-  if (!options.dryRun) await writeReport(folder, report, scored, analysis, stage);
+  if (!options.dryRun) await writeReport(folder, report, run, analysis, stage);
   return { json: reportJson(scored, analysis), folder, text: renderTerminal(report, scored, analysis) };
 }

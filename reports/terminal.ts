@@ -1,6 +1,6 @@
 import { alignColumns } from '../common/table.ts';
-import type { Analysis } from '../judge/analysis/types.ts';
-import type { ScoredRun } from '../judge/run.ts';
+import type { Figures } from '../judge/analysis/types.ts';
+import type { RunOutline } from '../judge/run.ts';
 import { type Block, oneLine, type Report, type ReportTable } from './document.ts';
 import { auditTable } from './sections/audit.ts';
 import { perPrTable, unfinishedTable } from './sections/jobs.ts';
@@ -37,7 +37,7 @@ function renderBlock(block: Block): string[] {
 }
 
 /** The report's first screen. */
-export function renderTerminal(report: Report, run: ScoredRun, analysis: Analysis): string {
+export function renderTerminal(report: Report, run: RunOutline, analysis: Figures): string {
   const perPr = perPrTable(analysis);
   const unfinished = unfinishedTable(run, analysis);
   const more = unfinished.rows.length - MOST_UNFINISHED;

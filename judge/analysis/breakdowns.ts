@@ -1,9 +1,9 @@
 import { isPlaced } from '../../change/finding.ts';
-import { count, groupBy, sortedGroups, sum } from '../../common/collections.ts';
-import type { JobCase } from '../cases.ts';
-import { countsOf, ratio, tally } from '../metrics.ts';
+import { count, groupBy, mean, sortedGroups, sum } from '../../common/collections.ts';
+import { ratio, tally } from '../metrics.ts';
 import type { ScoredComment, ScoredRun } from '../run.ts';
-import type { BreakdownRow, WidthRow } from './types.ts';
+import type { CountedJob } from './summary.ts';
+import type { BreakdownRow, Counter, ReviewerSummary, WidthRow } from './types.ts';
 
 const SIZES = [
   { value: 'up to 50 lines', upTo: 50 },
@@ -23,23 +23,27 @@ export function diffSizes(diffs: ScoredRun['diffs']): Map<string, string | undef
   );
 }
 
-export function breakdownRows(reviewer: string, cases: JobCase[], sizes: ReturnType<typeof diffSizes>): BreakdownRow[] {
-  const ofPrs = (dimension: BreakdownRow['dimension'], value: string, group: JobCase[]): BreakdownRow => {
-    const { credited: _, ...figures } = tally(group.map((one) => countsOf(one)));
+export function breakdownRows(
+  reviewer: string,
+  cases: CountedJob[],
+  sizes: ReturnType<typeof diffSizes>,
+): BreakdownRow[] {
+  const ofPrs = (dimension: BreakdownRow['dimension'], value: string, group: CountedJob[]): BreakdownRow => {
+    const { credited: _, ...figures } = tally(group.map(({ row }) => row));
     return { reviewer, dimension, value, ...figures };
   };
   const bySize = groupBy(cases, ({ pr }) => sizes.get(pr.pr_url) ?? UNKNOWN);
-  const references = cases.flatMap(({ positives, pairs }) =>
+  const references = cases.flatMap(({ positives, found }) =>
     positives.map((reference) => ({
       reference,
-      found: pairs.some((pair) => pair.matched && pair.reference === reference),
+      found: found.includes(reference.ref_id),
     })),
   );
   return [
     ...sortedGroups(cases, ({ pr }) => pr.language).map(([value, group]) => ofPrs('language', value, group)),
     ...[...SIZES.map(({ value }) => value), UNKNOWN]
       .filter((value) => bySize.has(value))
-      .map((value) => ofPrs('diff_size', value, bySize.get(value) as JobCase[])),
+      .map((value) => ofPrs('diff_size', value, bySize.get(value) as CountedJob[])),
     ...(['category', 'context', 'origin'] as const).flatMap((dimension) =>
       sortedGroups(references, ({ reference }) => reference[dimension]).map(([value, group]) => {
         const matched = count(group, ({ found }) => found);
@@ -59,24 +63,51 @@ const BANDS = [
   { lines: 'over 100', upTo: Infinity },
 ];
 
-export function widthOf(comment: ScoredComment): number {
+function widthOf(comment: ScoredComment): number {
   return isPlaced(comment) ? comment.end_line - comment.start_line + 1 : 0;
 }
 
+export type WidthSummary = Pick<ReviewerSummary, 'unplaced' | 'median_width' | 'max_width'>;
+
 /** Wide ranges pass the location test by chance, so a score is read beside them. */
-export function widthRows(reviewer: string, cases: JobCase[]): WidthRow[] {
-  const matched = new Set(
-    cases.flatMap(({ pairs }) => pairs.filter((pair) => pair.matched).map((pair) => pair.comment)),
-  );
-  const finals = cases.flatMap((one) => one.finals);
-  const inBand = groupBy(finals, (comment) => BANDS.find(({ upTo }) => widthOf(comment) <= upTo));
-  return BANDS.map((band) => {
-    const comments = inBand.get(band) ?? [];
-    return {
-      reviewer,
-      lines: band.lines,
-      comments: comments.length,
-      matched: count(comments, (one) => matched.has(one)),
-    };
-  });
+export function widthCounter(reviewer: string): Counter<{ rows: WidthRow[]; summary: WidthSummary }> {
+  const byWidth = new Map<number, { width: number; comments: number; matched: number }>();
+  return {
+    add({ finals, pairs }) {
+      const matched = new Set(pairs.filter((pair) => pair.matched).map((pair) => pair.comment));
+      for (const comment of finals) {
+        const width = widthOf(comment);
+        const sums = byWidth.get(width) ?? { width, comments: 0, matched: 0 };
+        sums.comments++;
+        if (matched.has(comment)) sums.matched++;
+        byWidth.set(width, sums);
+      }
+    },
+    result() {
+      const inBand = groupBy(byWidth.values(), ({ width }) => BANDS.find(({ upTo }) => width <= upTo));
+      const placed = [...byWidth.values()].filter(({ width }) => width !== 0).sort((a, b) => a.width - b.width);
+      const widthAt = (rank: number): number | null => {
+        let seen = 0;
+        for (const { width, comments } of placed) {
+          seen += comments;
+          if (seen > rank) return width;
+        }
+        return null;
+      };
+      const middle = (sum(placed, (sums) => sums.comments) - 1) / 2;
+      return {
+        rows: BANDS.map((band) => ({
+          reviewer,
+          lines: band.lines,
+          comments: sum(inBand.get(band) ?? [], (sums) => sums.comments),
+          matched: sum(inBand.get(band) ?? [], (sums) => sums.matched),
+        })),
+        summary: {
+          unplaced: byWidth.get(0)?.comments ?? 0,
+          median_width: mean([widthAt(Math.floor(middle)), widthAt(Math.ceil(middle))]),
+          max_width: placed.at(-1)?.width ?? null,
+        },
+      };
+    },
+  };
 }

@@ -1,12 +1,12 @@
 import { UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
 import { cutFlags } from '../cut.ts';
-import { JOB_STATUSES, type Score, type ScoredRun } from '../run.ts';
+import { JOB_STATUSES, type RunOutline, type Score } from '../run.ts';
 import { MIN_REPOSITORIES } from '../statistics/intervals.ts';
 import { METRICS, type ReviewerSummary } from './types.ts';
 
 /** Why a score is not the run's current result, if it is not. */
-export function outdatedNote({ run_id, score, outdated: { jobs, reviewers } }: ScoredRun): string[] {
+export function outdatedNote({ run_id, score, outdated: { jobs, reviewers } }: RunOutline): string[] {
   const missing = [
     ...(jobs > 0 ? [`newer results of ${plural(jobs, 'job')}`] : []),
     ...(reviewers.length > 0 ? [`the results of ${reviewers.join(', ')}`] : []),
@@ -16,7 +16,7 @@ export function outdatedNote({ run_id, score, outdated: { jobs, reviewers } }: S
 }
 
 /** Throws a `UsageError` if the score lacks that reviewer. */
-export function reviewerOf(run: ScoredRun, name: string): ScoredRun['reviewers'][number] {
+export function reviewerOf(run: RunOutline, name: string): RunOutline['reviewers'][number] {
   const entry = run.reviewers.find(({ reviewer }) => reviewer === name);
   if (entry) return entry;
   const known = run.reviewers.map(({ reviewer }) => reviewer).join(', ');
@@ -59,7 +59,7 @@ function reviewerGaps({
   ].flatMap((gap) => (gap ? `${reviewer}: ${gap}` : []));
 }
 
-export function gapsOf(run: ScoredRun, reviewers: ReviewerSummary[]): string[] {
+export function gapsOf(run: RunOutline, reviewers: ReviewerSummary[]): string[] {
   return [...outdatedNote(run), ...reviewers.flatMap(reviewerGaps)];
 }
 
@@ -79,7 +79,7 @@ export function scoreCaveats({ judge, protocol, cut }: Score): string[] {
 
 export const CLUSTERED_BY_PR = `With fewer than ${MIN_REPOSITORIES} repositories, intervals are clustered by PR. They hold for these repositories, not for others.`;
 
-export function caveatsOf(run: ScoredRun, reviewers: ReviewerSummary[]): string[] {
+export function caveatsOf(run: RunOutline, reviewers: ReviewerSummary[]): string[] {
   const byPr = (rates: 'micro' | 'completed_only'): boolean =>
     reviewers.some((summary) => summary[rates].cluster_by === 'pr' && summary[rates].clusters > 0);
   return [

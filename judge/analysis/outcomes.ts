@@ -1,10 +1,20 @@
 import { isPlaced } from '../../change/finding.ts';
-import { count, groupBy } from '../../common/collections.ts';
+import { count, groupBy, sum } from '../../common/collections.ts';
 import type { Reference } from '../../dataset/dataset.ts';
 import { candidates, isOpen, isYes, type JobCase, type Pair } from '../cases.ts';
 import { ratio } from '../metrics.ts';
 import type { Score, ScoredRun } from '../run.ts';
-import { CAUSES, type Cause, type CauseRow, type CommentOutcome, type ReferenceOutcome } from './types.ts';
+import {
+  CAUSES,
+  type Cause,
+  type CauseRow,
+  COMMENT_OUTCOMES,
+  type CommentOutcome,
+  type Counter,
+  type OutcomeCount,
+  type Outcomes,
+  type ReferenceOutcome,
+} from './types.ts';
 
 /** Outcomes that one pair is enough to show. The first that any pair meets stands. */
 type Evidence<Outcome> = [Outcome, (pair: Pair) => boolean][];
@@ -86,10 +96,45 @@ export function commentOutcomes({ job, finals, pairs }: JobCase, { k }: Score): 
   });
 }
 
-export function causeRows(reviewer: string, outcomes: ReferenceOutcome[]): CauseRow[] {
-  const misses = outcomes.filter(({ outcome }) => outcome !== 'matched');
+/** The report counts these rows and the SQL views hold them, so the two cannot disagree. */
+export function outcomesOf({ score, files }: ScoredRun, cases: JobCase[]): Outcomes {
+  const filesOf = groupBy(files, (file) => file.job_id);
+  return {
+    reference_outcomes: cases.flatMap((one) => referenceOutcomes(one, score, filesOf.get(one.job.job_id) ?? [])),
+    comment_outcomes: cases.flatMap((one) => commentOutcomes(one, score)),
+  };
+}
+
+export function outcomeCounter(reviewer: string): Counter<OutcomeCount[], Outcomes> {
+  const names = { reference: ['matched', ...Object.keys(CAUSES)], comment: Object.keys(COMMENT_OUTCOMES) };
+  const rows = Object.entries(names).flatMap(([subject, outcomes]) =>
+    outcomes.map((outcome) => ({ reviewer, subject, outcome, count: 0 }) as OutcomeCount),
+  );
+  return {
+    add(outcomes) {
+      for (const row of rows) {
+        row.count += count<{ outcome: string }>(
+          outcomes[`${row.subject}_outcomes`],
+          ({ outcome }) => outcome === row.outcome,
+        );
+      }
+    },
+    result: () => rows.filter((row) => row.count > 0),
+  };
+}
+
+export function causeRows(reviewer: string, outcomes: OutcomeCount[]): CauseRow[] {
+  const misses = outcomes.filter(({ subject, outcome }) => subject === 'reference' && outcome !== 'matched');
   return (Object.keys(CAUSES) as Cause[]).map((cause) => {
-    const references = count(misses, ({ outcome }) => outcome === cause);
-    return { reviewer, cause, references, share: ratio(references, misses.length) };
+    const references = misses.find(({ outcome }) => outcome === cause)?.count ?? 0;
+    return {
+      reviewer,
+      cause,
+      references,
+      share: ratio(
+        references,
+        sum(misses, (row) => row.count),
+      ),
+    };
   });
 }

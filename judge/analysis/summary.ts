@@ -1,18 +1,19 @@
-import { isPlaced } from '../../change/finding.ts';
 import { count, groupBy, mean, sortedGroups, sum } from '../../common/collections.ts';
 import { addUsage, totalTokens } from '../../models/usage.ts';
-import { candidates, isNo, isOpen, isYes, type JobCase } from '../cases.ts';
-import { givesSeverities, reaches } from '../cut.ts';
+import type { JobLabels, Labels } from '../audit/figures.ts';
+import { candidates, isNo, isOpen, isYes, type JobCase, type Pair } from '../cases.ts';
+import { givesSeverities, type Rated, reaches, someRatings } from '../cut.ts';
 import { countsOf, ratio, tally } from '../metrics.ts';
 import { countJobs, type Score, type ScoredJob } from '../run.ts';
 import { match } from '../score.ts';
 import { macro, micro } from '../statistics/intervals.ts';
-import { widthOf } from './breakdowns.ts';
+import type { WidthSummary } from './breakdowns.ts';
 import {
-  type CommentOutcome,
   type Cost,
+  type Counts,
   type JobRow,
   METRICS,
+  type OutcomeCount,
   type RepositoryRow,
   type ReviewerSummary,
   type Stability,
@@ -20,6 +21,41 @@ import {
 
 export function jobRow(one: JobCase, { k }: Score): JobRow {
   return { ...one.job, repo: one.pr.repo, ...tally([countsOf(one)]), undecided: count(candidates(one, k), isOpen) };
+}
+
+/** What is kept of a job once its comments are gone from memory. */
+export interface CountedJob extends Pick<JobCase, 'pr' | 'positives'> {
+  row: JobRow;
+  /** The ids of the references that it found. */
+  found: string[];
+  /** Of its comments of medium severity and above, matched anew. */
+  medium: Counts;
+  ratings: Rated[];
+  /** All its undecided pairs, also those that the headline rates do not depend on. */
+  undecided: number;
+  matched_at_most: number;
+  labels: JobLabels | undefined;
+}
+
+export function countJob(one: JobCase, score: Score, labels?: Labels): CountedJob {
+  const [row, pairs] = [jobRow(one, score), candidates(one, score.k)];
+  const matchIf = (test: (pair: Pair) => boolean): Pair[] => match(pairs.filter(test), score.protocol);
+  const weighty = count(one.finals, (comment) => reaches(comment, 'medium'));
+  return {
+    row,
+    pr: one.pr,
+    positives: one.positives,
+    found: one.pairs.filter((pair) => pair.matched).map((pair) => pair.reference.ref_id),
+    medium: countsOf(
+      one,
+      matchIf((pair) => isYes(pair) && reaches(pair.comment, 'medium')),
+      weighty,
+    ),
+    ratings: someRatings(one.finals),
+    undecided: count(one.pairs, (pair) => pair.verdict?.same_issue === null),
+    matched_at_most: row.undecided > 0 ? matchIf((pair) => !isNo(pair)).length : row.matched,
+    labels: labels?.ofJob(one),
+  };
 }
 
 export function repositoryRows(reviewer: string, jobs: JobRow[]): RepositoryRow[] {
@@ -57,51 +93,35 @@ export function failedStages(jobs: ScoredJob[]): ReviewerSummary['failed_stages'
   }));
 }
 
-export function mediumAndAbove(cases: JobCase[], { k, protocol }: Score): ReviewerSummary['medium_and_above'] {
-  if (!givesSeverities(cases.flatMap((one) => one.finals))) return null;
-  return micro(
-    cases.map((one) => {
-      const pairs = candidates(one, k).filter((pair) => isYes(pair) && reaches(pair.comment, 'medium'));
-      const generated = count(one.finals, (comment) => reaches(comment, 'medium'));
-      return { repo: one.pr.repo, pr_url: one.pr.pr_url, ...countsOf(one, match(pairs, protocol), generated) };
-    }),
-  );
+export function mediumAndAbove(jobs: CountedJob[]): ReviewerSummary['medium_and_above'] {
+  if (!givesSeverities(jobs.flatMap(({ ratings }) => ratings))) return null;
+  return micro(jobs.map(({ pr, medium }) => ({ repo: pr.repo, pr_url: pr.pr_url, ...medium })));
 }
 
 export function summarise(
   reviewer: string,
-  cases: JobCase[],
-  score: Score,
-  rows: { jobs: JobRow[]; comments: CommentOutcome[] },
+  counted: CountedJob[],
+  outcomes: OutcomeCount[],
+  { unplaced, ...widths }: WidthSummary,
 ): ReviewerSummary {
-  const [{ jobs }, { k, protocol }] = [rows, score];
+  const jobs = counted.map(({ row }) => row);
   const undecided = sum(jobs, (job) => job.undecided);
-  const finals = cases.flatMap((one) => one.finals);
-  const widths = finals.filter(isPlaced).map(widthOf);
-  widths.sort((a, b) => a - b);
-  const middle = (widths.length - 1) / 2;
-  const notRuledOut = (one: JobCase): number =>
-    match(
-      candidates(one, k).filter((pair) => !isNo(pair)),
-      protocol,
-    ).length;
   return {
     reviewer,
     repetitions: new Set(jobs.map((job) => job.repetition)).size,
     jobs: countJobs(jobs),
     failed_stages: failedStages(jobs),
     undecided,
-    undecided_other: sum(cases, ({ pairs }) => count(pairs, (pair) => pair.verdict?.same_issue === null)) - undecided,
-    matched_at_most: undecided > 0 ? sum(cases, notRuledOut) : sum(jobs, (job) => job.matched),
+    undecided_other: sum(counted, (job) => job.undecided) - undecided,
+    matched_at_most: sum(counted, (job) => job.matched_at_most),
     micro: micro(jobs),
-    medium_and_above: mediumAndAbove(cases, score),
+    medium_and_above: mediumAndAbove(counted),
     completed_only: micro(jobs.filter((job) => job.status === 'completed')),
     macro: macro(jobs),
     cost: costOf(jobs),
-    unplaced: finals.length - widths.length,
-    known_incorrect: count(rows.comments, ({ outcome }) => outcome === 'known_incorrect'),
-    median_width: mean([widths[Math.floor(middle)] ?? null, widths[Math.ceil(middle)] ?? null]),
-    max_width: widths.at(-1) ?? null,
+    unplaced,
+    known_incorrect: outcomes.find(({ outcome }) => outcome === 'known_incorrect')?.count ?? 0,
+    ...widths,
   };
 }
 
@@ -121,19 +141,19 @@ function chanceFound(found: number, all: number, runs: number): number {
 }
 
 /** The ids of the references that these jobs found, once for each time. */
-export function foundIn(cases: JobCase[]): string[] {
-  return cases.flatMap(({ pairs }) => pairs.filter((pair) => pair.matched).map((pair) => pair.reference.ref_id));
+export function foundIn(jobs: CountedJob[]): string[] {
+  return jobs.flatMap(({ found }) => found);
 }
 
 /** An unfinished job finds nothing, as in the micro rates. Undefined for a single repetition. */
-export function stabilityOf(reviewer: string, cases: JobCase[]): Stability | undefined {
-  const runs = [...groupBy(cases, ({ job }) => job.repetition)]
+export function stabilityOf(reviewer: string, cases: CountedJob[]): Stability | undefined {
+  const runs = [...groupBy(cases, ({ row }) => row.repetition)]
     .sort(([a], [b]) => a - b)
     .map(([repetition, group]) => ({ repetition, group, found: new Set(foundIn(group)) }));
   if (runs.length < 2) return undefined;
   const repetitions = runs.map(({ repetition, group }) => ({
     repetition,
-    ...tally(group.map((one) => countsOf(one))),
+    ...tally(group.map(({ row }) => row)),
   }));
   const ids = new Set(cases.flatMap(({ positives }) => positives.map((reference) => reference.ref_id)));
   const references = [...ids].map((ref_id) => ({ ref_id, found: count(runs, ({ found }) => found.has(ref_id)) }));

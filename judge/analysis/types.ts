@@ -1,10 +1,11 @@
 import type { Usage } from '../../models/usage.ts';
 import type { AuditSummary } from '../audit/types.ts';
+import type { JobCase } from '../cases.ts';
 import type { RunComparisons } from '../compare/compare.ts';
 import type { DropStage, JobCounts, ScoredJob } from '../run.ts';
 
 /** Every number that a report shows. Rates are unrounded fractions, and null where the denominator is zero. */
-export interface Analysis extends RunComparisons {
+export interface Figures extends RunComparisons {
   run_id: string;
   score_id: string;
   complete: boolean;
@@ -17,8 +18,7 @@ export interface Analysis extends RunComparisons {
   audit: AuditSummary | null;
   repositories: RepositoryRow[];
   jobs: JobRow[];
-  reference_outcomes: ReferenceOutcome[];
-  comment_outcomes: CommentOutcome[];
+  outcomes: OutcomeCount[];
   causes: CauseRow[];
   stages: StageRow[];
   breakdowns: BreakdownRow[];
@@ -28,6 +28,19 @@ export interface Analysis extends RunComparisons {
   widths: WidthRow[];
   /** One for each reviewer with at least two repetitions. */
   stability: Stability[];
+}
+
+export interface Outcomes {
+  reference_outcomes: ReferenceOutcome[];
+  comment_outcomes: CommentOutcome[];
+}
+
+export interface Analysis extends Figures, Outcomes {}
+
+/** Takes one reviewer's jobs in any order, and keeps only sums. */
+export interface Counter<Result, Item = JobCase> {
+  add(item: Item): void;
+  result(): Result;
 }
 
 export const METRICS = ['precision', 'recall', 'f1'] as const;
@@ -152,6 +165,14 @@ export interface CommentOutcome {
   outcome: keyof typeof COMMENT_OUTCOMES;
   ref_id: string | null;
   reason: string | null;
+}
+
+/** How many of a reviewer's references or final comments met an outcome, where any did. */
+export interface OutcomeCount {
+  reviewer: string;
+  subject: 'reference' | 'comment';
+  outcome: ReferenceOutcome['outcome'] | CommentOutcome['outcome'];
+  count: number;
 }
 
 /** One for each reviewer and cause. `share` is of the reviewer's misses. */

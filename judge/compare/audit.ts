@@ -1,9 +1,7 @@
-import { count, sum } from '../../common/collections.ts';
+import { groupBy, sum } from '../../common/collections.ts';
 import { differences } from '../../common/identity.ts';
 import type { Counts } from '../analysis/types.ts';
-import { labelsOf } from '../audit/figures.ts';
-import type { Audit } from '../audit/types.ts';
-import type { JobCase } from '../cases.ts';
+import { auditFigures, type CountedAudit, type JobLabels } from '../audit/figures.ts';
 import { NO_COUNTS } from '../metrics.ts';
 import type { Paired } from '../statistics/paired.ts';
 import type { AuditComparison } from './compare.ts';
@@ -11,8 +9,8 @@ import type { AuditComparison } from './compare.ts';
 /** One reviewer's jobs on the compared PRs. */
 export interface AuditedSide {
   name: string;
-  audit: Audit | undefined;
-  cases: JobCase[];
+  audit: CountedAudit | undefined;
+  jobs: JobLabels[];
   repetitions: number;
 }
 
@@ -35,27 +33,28 @@ export function pairAudits(first: AuditedSide, second: AuditedSide, clusters: st
   if (changed.length > 0) {
     return none(true, `The audits differ in the judge's ${changed.join(', ')}, so defects are not compared.`);
   }
-  const read = (side: AuditedSide, audit: Audit) => {
-    const { figuresOf, defectsOf } = labelsOf(audit);
-    return { ...side, figures: figuresOf(side.cases), defectsOf, found: new Set(side.cases.flatMap(defectsOf)) };
-  };
-  const [a, b] = [read(first, first.audit), read(second, second.audit)];
+  const read = (side: AuditedSide) => ({
+    ...side,
+    figures: auditFigures(side.jobs),
+    jobsOn: groupBy(side.jobs, ({ job }) => job.pr_url),
+    found: new Set(side.jobs.flatMap((one) => one.defects)),
+  });
+  const [a, b] = [read(first), read(second)];
   if (!a.figures || !b.figures) {
     const { name } = a.figures ? b : a;
     return none(false, `The audit is out of date for ${name}, so defects are not compared. Run reviewlab audit.`);
   }
 
   const shared = new Set(clusters.flat());
-  const issues = [...first.audit.issues, ...second.audit.issues];
-  const labelled = issues.filter(({ label, pr_url }) => label === 'defect' && shared.has(pr_url));
-  const defects = [
-    ...new Map(labelled.map(({ label: _, comment_ids: __, ...issue }) => [issue.issue_id, issue])).values(),
-  ];
+  const labelled = [...first.audit.defects, ...second.audit.defects].filter(({ pr_url }) => shared.has(pr_url));
+  const defects = [...new Map(labelled.map((issue) => [issue.issue_id, issue])).values()];
+  const defectsOn = groupBy(defects, ({ pr_url }) => pr_url);
   const paired = clusters.map((urls): Paired => {
-    const references = count(defects, ({ pr_url }) => urls.includes(pr_url)) * a.repetitions * b.repetitions;
+    const references = sum(urls, (url) => defectsOn.get(url)?.length ?? 0) * a.repetitions * b.repetitions;
     // Each side is multiplied by the other's repetitions, so that a swap exchanges like for like.
     const countsOf = (side: typeof a, times: number): Counts => {
-      const matched = times * sum(side.cases, (one) => (urls.includes(one.pr.pr_url) ? side.defectsOf(one).length : 0));
+      const jobs = urls.flatMap((url) => side.jobsOn.get(url) ?? []);
+      const matched = times * sum(jobs, (one) => one.defects.length);
       return { ...NO_COUNTS, matched, credited: matched, references };
     };
     return [countsOf(a, b.repetitions), countsOf(b, a.repetitions)];

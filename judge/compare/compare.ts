@@ -2,21 +2,21 @@ import { count, groupBy, sum } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
 import { differences, type Identity } from '../../common/identity.ts';
 import type { Reference } from '../../dataset/dataset.ts';
+import { type CountedRun, countRun, jobsOf } from '../analysis/count.ts';
 import { outdatedNote, reviewerOf, scoreCaveats, scoreCommand } from '../analysis/notes.ts';
-import { costOf, failedStages, foundIn, jobRow, mediumAndAbove } from '../analysis/summary.ts';
+import { type CountedJob, costOf, failedStages, foundIn, mediumAndAbove } from '../analysis/summary.ts';
 import type { Clustering, Cost, Counts, JobRow, Metric, ReviewerSummary, Tally } from '../analysis/types.ts';
 import type { AuditFigures, AuditSummary } from '../audit/types.ts';
-import { casesOf, type JobCase } from '../cases.ts';
 import { termsOf } from '../judge.ts';
 import { add, eachMetric, NO_COUNTS, ratio, tally, total } from '../metrics.ts';
-import type { MatchProtocol, ScoredRun } from '../run.ts';
+import type { MatchProtocol, RunOutline, ScoredRun } from '../run.ts';
 import { clustersOf } from '../statistics/intervals.ts';
 import { conclude, type Difference, type Paired, pairedTest } from '../statistics/paired.ts';
 import { type AuditedSide, type AuditPair, pairAudits } from './audit.ts';
 import { conclusionOf, notesOf, type Verdict } from './verdict.ts';
 
 export interface Contender {
-  run: ScoredRun;
+  run: ScoredRun | CountedRun;
   reviewer: string;
 }
 
@@ -76,8 +76,8 @@ export interface Comparison extends Record<Metric, Difference>, Clustering {
 }
 
 /** Throws a `UsageError` that says how to rescore, unless the two scores measure the same thing. */
-function requireComparable(first: ScoredRun, second: ScoredRun): void {
-  const name = ({ run_id, score }: ScoredRun): string => `${run_id}@${score.score_id}`;
+function requireComparable(first: RunOutline, second: RunOutline): void {
+  const name = ({ run_id, score }: RunOutline): string => `${run_id}@${score.score_id}`;
   const refusal = `Cannot compare ${name(first)} with ${name(second)}`;
   if (first.dataset.hash !== second.dataset.hash) {
     const [a, b] = [first.dataset.name, second.dataset.name];
@@ -98,32 +98,32 @@ function requireComparable(first: ScoredRun, second: ScoredRun): void {
 }
 
 interface Side extends Contender {
+  run: CountedRun;
   name: string;
   identity: Identity;
-  cases: JobCase[];
+  jobs: CountedJob[];
 }
 
-function sideOf({ run, reviewer }: Contender, all: Contender[]): Side {
+function sideOf(run: CountedRun, reviewer: string, all: Contender[]): Side {
   const { run_id, score } = run;
   const entry = reviewerOf(run, reviewer);
   const ambiguous = all.some((other) => other.run.run_id === run_id && other.run.score.score_id !== score.score_id);
-  const jobs = run.jobs.filter((job) => job.reviewer === reviewer);
   return {
     run,
     reviewer,
     name: `${run_id}${ambiguous ? `@${score.score_id}` : ''}/${reviewer}`,
     identity: { type: entry.type, ...entry.identity, diff_base: run.plan.diff_base, cut: score.cut },
-    cases: casesOf({ ...run, jobs }, score.protocol),
+    jobs: jobsOf(run, reviewer),
   };
 }
 
 /** The PRs that both planned and could get, and how many were left out. */
 function sharedPrs(first: Side, second: Side): { shared: Set<string>; prs: Comparison['prs'] } {
-  const planned = (side: Side): Set<string> => new Set(side.cases.map(({ pr }) => pr.pr_url));
+  const planned = (side: Side): Set<string> => new Set(side.jobs.map(({ pr }) => pr.pr_url));
   const [a, b] = [planned(first), planned(second)];
   const shared = new Set([...a].filter((url) => b.has(url)));
   const both = shared.size;
-  for (const { job } of [...first.cases, ...second.cases]) if (job.status === 'unavailable') shared.delete(job.pr_url);
+  for (const { row } of [...first.jobs, ...second.jobs]) if (row.status === 'unavailable') shared.delete(row.pr_url);
   return {
     shared,
     prs: { compared: shared.size, unavailable: both - shared.size, unshared: a.size + b.size - 2 * both },
@@ -139,8 +139,8 @@ function resultOn(
   side: Side,
 ): { jobs: JobRow[]; found: Set<string>; standing: Standing; audited: AuditedSide } {
   const { name, reviewer, run } = side;
-  const cases = side.cases.filter(({ pr }) => prs.has(pr.pr_url));
-  const jobs = cases.map((one) => jobRow(one, run.score));
+  const counted = side.jobs.filter(({ pr }) => prs.has(pr.pr_url));
+  const jobs = counted.map(({ row }) => row);
   const standing = {
     ...{ name, run_id: run.run_id, score_id: run.score.score_id, reviewer },
     repetitions: new Set(jobs.map((job) => job.repetition)).size,
@@ -150,10 +150,15 @@ function resultOn(
     failed_stages: failedStages(jobs),
     undecided: sum(jobs, (job) => job.undecided),
     cost: costOf(jobs),
-    medium_and_above: mediumAndAbove(cases, run.score),
+    medium_and_above: mediumAndAbove(counted),
   };
-  const audited = { name, audit: run.audit, cases, repetitions: standing.repetitions };
-  return { jobs, found: new Set(foundIn(cases)), standing, audited };
+  const audited = {
+    name,
+    audit: run.audit,
+    jobs: counted.flatMap(({ labels }) => labels ?? []),
+    repetitions: standing.repetitions,
+  };
+  return { jobs, found: new Set(foundIn(counted)), standing, audited };
 }
 
 function valueAt(settings: Identity, name: string): unknown {
@@ -228,7 +233,11 @@ function compareSides(first: Side, others: Side[]): Comparison[] {
 
 /** Compares each later reviewer with the first. Throws a `UsageError` for scores that cannot be compared. */
 export function compareReviewers(contenders: Contender[]): Comparison[] {
-  const [first, ...others] = contenders.map((contender) => sideOf(contender, contenders));
+  const runs = [...new Set(contenders.map(({ run }) => run))];
+  const counted = new Map(runs.map((run) => [run, 'counts' in run ? run : countRun(run)]));
+  const [first, ...others] = contenders.map(({ run, reviewer }) =>
+    sideOf(counted.get(run) as CountedRun, reviewer, contenders),
+  );
   if (!first || others.length === 0) throw new UsageError('A comparison takes at least two reviewers.');
   return compareSides(first, others);
 }
@@ -240,8 +249,8 @@ export interface RunComparisons {
   uncompared: string[];
 }
 
-export function compareRun(run: Contender['run']): RunComparisons {
-  const [first, ...others] = run.reviewers.map(({ reviewer }) => sideOf({ run, reviewer }, []));
+export function compareRun(run: CountedRun): RunComparisons {
+  const [first, ...others] = run.reviewers.map(({ reviewer }) => sideOf(run, reviewer, []));
   if (!first) return { comparisons: [], uncompared: [] };
   const sharing = others.filter((second) => sharedPrs(first, second).shared.size > 0);
   return {

@@ -139,6 +139,15 @@ export function selectOn(connection: DuckDBConnection): Select {
   return async <Row>(...query: Parameters<Select>) => (await rowsOf(await connection.run(...query))) as Row[];
 }
 
+/**
+ * For many rows that hold no timestamp. The driver wraps every text in a buffer of its own, which costs more time and
+ * memory than to pass each row as one JSON text.
+ */
+export async function selectPlain<Row>(select: Select, ...[sql, parameters]: Parameters<Select>): Promise<Row[]> {
+  const rows = await select<{ whole: Row }>(`SELECT to_json(whole) AS whole FROM (${sql}) whole`, parameters);
+  return rows.map(({ whole }) => whole);
+}
+
 function appendValue(appender: DuckDBAppender, value: unknown): void {
   if (value === null || value === undefined) appender.appendNull();
   else if (typeof value === 'string') appender.appendVarchar(value);

@@ -1,3 +1,5 @@
+import type { DuckDBValue } from '@duckdb/node-api';
+import { listValue } from '@duckdb/node-api';
 import { groupBy, sum } from '../../common/collections.ts';
 import type { Audit, AuditIssue } from '../../judge/audit/types.ts';
 import type { Reviews } from '../../judge/cases.ts';
@@ -6,13 +8,14 @@ import type { ScoredComment, ScoredJob } from '../../judge/run.ts';
 import type { Usage } from '../../models/usage.ts';
 import { addUsage } from '../../models/usage.ts';
 import type { Select } from './database.ts';
+import { selectPlain } from './database.ts';
 import type { Rows } from './rows.ts';
 import type { RunStore } from './store.ts';
 
 /** A query that gives the attempt of each job to look at, as `job_id` and `attempt`, with its parameters. */
 export interface Attempts {
   sql: string;
-  parameters?: Record<string, string>;
+  parameters?: Record<string, DuckDBValue>;
 }
 
 export const LATEST: Attempts = {
@@ -21,6 +24,19 @@ export const LATEST: Attempts = {
 
 export function seenBy(scoreId: string): Attempts {
   return { sql: 'SELECT job_id, attempt FROM scored_jobs WHERE score_id = $scoreId', parameters: { scoreId } };
+}
+
+/** Those of the attempts that belong to these jobs. */
+export function ofJobs({ sql, parameters }: Attempts, jobs: ScoredJob[]): Attempts {
+  return {
+    sql: `SELECT * FROM (${sql}) WHERE job_id IN (SELECT unnest($jobIds::TEXT[]))`,
+    parameters: { ...parameters, jobIds: textList(jobs.map((job) => job.job_id)) },
+  };
+}
+
+/** DuckDB cannot tell the type of an empty list, and no id is empty. */
+export function textList(ids: string[]): DuckDBValue {
+  return listValue(['', ...ids]);
 }
 
 export function usageOf(attempt: Rows['attempts']): Usage[] {
@@ -53,8 +69,8 @@ function jobOf(job: Rows['jobs'], attempts: Rows['attempts'][]): ScoredJob {
   };
 }
 
-/** The jobs as they stood at the given attempts. Comments come from that attempt alone; cost, from all up to it. */
-export async function selectReviews(select: Select, { sql, parameters }: Attempts): Promise<Reviews> {
+/** The jobs as they stood at the given attempts, with the cost of all attempts up to those. */
+export async function selectJobs(select: Select, { sql, parameters }: Attempts): Promise<Omit<Reviews, 'comments'>> {
   const seen = <Row>(query: string): Promise<Row[]> => select<Row>(`WITH seen AS (${sql}) ${query}`, parameters);
   const attempts = await seen<Rows['attempts']>(
     'SELECT a.* FROM attempts a JOIN seen USING (job_id) WHERE a.attempt <= seen.attempt ORDER BY a.attempt',
@@ -73,10 +89,26 @@ export async function selectReviews(select: Select, { sql, parameters }: Attempt
       ...jobOf(job, attemptsOf.get(job.job_id) ?? []),
       failed_stages: failuresOf.get(job.job_id)?.map(({ stage, count }) => ({ stage, count })),
     })),
-    comments: await seen<ScoredComment>(
-      `SELECT c.* EXCLUDE (attempt, rule, votes) FROM comments c JOIN seen USING (job_id, attempt) ORDER BY c.rowid`,
-    ),
   };
+}
+
+/** The texts of the columns in `blank` are not read. */
+export function selectComments(select: Select, { sql, parameters }: Attempts, blank: string[] = []): Promise<ScoredComment[]> {
+  return selectPlain(
+    select,
+    `SELECT c.* EXCLUDE (attempt, rule, votes) ${blanking(blank)}
+     FROM comments c SEMI JOIN (${sql}) USING (job_id, attempt) ORDER BY c.rowid`,
+    parameters,
+  );
+}
+
+/** To follow `SELECT *`. */
+export function blanking(columns: string[]): string {
+  return columns.length > 0 ? `REPLACE (${columns.map((column) => `'' AS ${column}`).join(', ')})` : '';
+}
+
+export async function selectReviews(select: Select, attempts: Attempts): Promise<Reviews> {
+  return { ...(await selectJobs(select, attempts)), comments: await selectComments(select, attempts) };
 }
 
 /** Stores an audit of these reviews under the next id, whole or not at all. The caller holds the run's lock. */
@@ -100,7 +132,10 @@ export async function saveAudit(
 }
 
 /** The latest audit that saw all these attempts, else the latest, with the jobs that it did not see so. */
-export async function selectAudit(select: Select, { sql, parameters }: Attempts): Promise<Audit | undefined> {
+export async function selectAudit(
+  select: Select,
+  { sql, parameters }: Attempts,
+): Promise<Omit<Audit, 'issues'> | undefined> {
   const audits: Omit<Audit, 'issues'>[] = [];
   for (const row of await select<Rows['audits']>('FROM audits ORDER BY rowid DESC')) {
     const stale = await select<{ job_id: string }>(
@@ -110,14 +145,21 @@ export async function selectAudit(select: Select, { sql, parameters }: Attempts)
     audits.push({ ...row, stale_jobs: stale.map(({ job_id }) => job_id) });
     if (stale.length === 0) break;
   }
-  const audit = audits.find(({ stale_jobs }) => stale_jobs.length === 0) ?? audits[0];
-  if (!audit) return undefined;
-  const rowsOf = <Row>(table: string): Promise<Row[]> =>
-    select<Row>(`SELECT * EXCLUDE (audit_id) FROM ${table} WHERE audit_id = $1 ORDER BY rowid`, [audit.audit_id]);
-  const members = groupBy(await rowsOf<Rows['issue_comments']>('issue_comments'), (row) => row.issue_id);
-  const issues = (await rowsOf<AuditIssue>('issues')).map((issue) => ({
+  return audits.find(({ stale_jobs }) => stale_jobs.length === 0) ?? audits[0];
+}
+
+export async function selectIssues(select: Select, auditId: string, prUrls: string[]): Promise<AuditIssue[]> {
+  const own = 'FROM issues WHERE audit_id = $1 AND pr_url IN (SELECT unnest($2::TEXT[]))';
+  const parameters = [auditId, textList(prUrls)];
+  const rows = await selectPlain<Rows['issue_comments']>(
+    select,
+    `SELECT issue_id, comment_id FROM issue_comments WHERE audit_id = $1 AND issue_id IN (SELECT issue_id ${own}) ORDER BY rowid`,
+    parameters,
+  );
+  const members = groupBy(rows, (row) => row.issue_id);
+  const issues = await selectPlain<AuditIssue>(select, `SELECT * EXCLUDE (audit_id) ${own} ORDER BY rowid`, parameters);
+  return issues.map((issue) => ({
     ...issue,
     comment_ids: members.get(issue.issue_id)?.map((row) => row.comment_id) ?? [],
   }));
-  return { ...audit, issues };
 }

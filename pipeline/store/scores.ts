@@ -1,12 +1,15 @@
+import { chunks } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
 import { reviewerOf } from '../../judge/analysis/notes.ts';
+import type { Audit } from '../../judge/audit/types.ts';
 import type { CutChoice } from '../../judge/cut.ts';
-import { applyCut, cutOf } from '../../judge/cut.ts';
-import type { JudgeIdentity, MatchProtocol, Score, ScoredRun } from '../../judge/run.ts';
+import { applyCut, cutOf, requireSeverities } from '../../judge/cut.ts';
+import type { JudgeIdentity, MatchProtocol, RunInParts, RunOutline, Score, ScoredRun } from '../../judge/run.ts';
 import { isNamed } from '../../models/presets.ts';
 import { NAME, NAME_RULE } from '../folders.ts';
 import type { Select, Waiting } from './database.ts';
-import { LATEST, seenBy, selectAudit, selectReviews } from './reviews.ts';
+import { selectPlain } from './database.ts';
+import { blanking, LATEST, ofJobs, seenBy, selectAudit, selectComments, selectIssues, selectJobs, textList } from './reviews.ts';
 import type { Rows } from './rows.ts';
 import type { RunStore } from './store.ts';
 import { openRun } from './store.ts';
@@ -74,57 +77,125 @@ export async function newScoreId(store: RunStore, choice: ScoreChoice): Promise<
   return { score_id: `score-${number}`, taken: false };
 }
 
-/** A run exactly as that score saw it, whatever was added later, with the score's cut or the one that is asked for. */
-export async function loadScoredRun(
+/** A part takes about 30 MB. Reading one costs a scan of the file, so past `MOST_PARTS` they grow instead. */
+const JOBS_A_PART = { whole: 800, bare: 2000 };
+const MOST_PARTS = 40;
+
+type Choice = ScoreChoice & { only?: string[] };
+
+/**
+ * A run exactly as that score saw it, whatever was added later, with the score's cut or the one that is asked for. Rows
+ * are only ever added, so the file is not held between parts.
+ */
+export async function openScoredRun(
   workDir: string,
   runId: string,
-  choice: ScoreChoice & { only?: string[] },
+  choice: Choice,
   waiting?: Waiting,
-): Promise<ScoredRun> {
-  const whole = await readScoredRun(workDir, runId, choice, waiting);
-  const run = choice.only ? narrow(whole, choice.only) : whole;
-  const cut = cutOf(choice, run.score.cut);
-  return cut ? { ...run, ...applyCut(run, cut, run.score), score: { ...run.score, cut } } : run;
-}
-
-function narrow(run: ScoredRun, names: string[]): ScoredRun {
-  const reviewers = [...new Set(names)].map((name) => reviewerOf(run, name));
-  const jobs = run.jobs.filter(({ reviewer }) => names.includes(reviewer));
-  const ids = new Set(jobs.map((job) => job.job_id));
-  const comments = run.comments.filter(({ job_id }) => ids.has(job_id));
-  return { ...run, reviewers, jobs, comments };
-}
-
-function readScoredRun(workDir: string, runId: string, choice: ScoreChoice, waiting?: Waiting): Promise<ScoredRun> {
-  return openRun(workDir, runId, waiting).read(async (select) => {
-    const score = chooseScore(runId, await selectScores(select), choice);
-    const seen = seenBy(score.score_id);
-    const ofScore = <Row>(sql: string): Promise<Row[]> => select<Row>(sql, seen.parameters);
-    const reviews = await selectReviews(select, seen);
-    const [{ plan }] = (await select('FROM runs')) as [Rows['runs']];
-    const scored = new Set(reviews.jobs.map((job) => job.reviewer));
-    const reviewers = await select<ScoredRun['reviewers'][number]>(
-      'SELECT reviewer, type, identity FROM reviewers ORDER BY rowid',
-    );
-    const changed = await ofScore<{ reviewer: string }>(
-      `SELECT reviewer FROM (${LATEST.sql} EXCEPT ${seen.sql}) JOIN jobs USING (job_id) ORDER BY reviewer`,
-    );
-    const added = changed.map(({ reviewer }) => reviewer).filter((reviewer) => !scored.has(reviewer));
+  jobsAPart?: number,
+): Promise<RunInParts & { audited: boolean }> {
+  const store = openRun(workDir, runId, waiting);
+  const { outline, audit } = await store.read(async (select) => {
+    const whole = await selectOutline(select, runId, choice);
+    const run = choice.only ? narrow(whole, choice.only) : whole;
+    const [cut, seen] = [cutOf(choice, run.score.cut), seenBy(run.score.score_id)];
+    if (cut?.min_severity) {
+      const { sql, parameters } = ofJobs(seen, run.jobs);
+      const ratings = `SELECT DISTINCT job_id, severity FROM comments SEMI JOIN (${sql}) USING (job_id, attempt) ORDER BY ALL`;
+      requireSeverities({ jobs: run.jobs, comments: await select(ratings, parameters) }, cut);
+    }
     return {
-      run_id: runId,
-      plan: { ...plan },
-      dataset: plan.dataset,
-      score,
-      outdated: { jobs: changed.length - added.length, reviewers: [...new Set(added)] },
-      ...reviews,
-      reviewers: reviewers.filter(({ reviewer }) => scored.has(reviewer)),
-      diffs: await select('FROM diffs ORDER BY pr_url, path'),
-      files: await ofScore(
-        `SELECT job_id, path, status, reason FROM files JOIN (${seen.sql}) USING (job_id, attempt) ORDER BY job_id, path`,
-      ),
-      verdicts: await ofScore('SELECT * EXCLUDE (score_id) FROM verdicts WHERE score_id = $scoreId'),
-      matches: await ofScore('SELECT * EXCLUDE (score_id) FROM matches WHERE score_id = $scoreId'),
+      outline: { ...run, score: { ...run.score, ...(cut && { cut }) } },
       audit: await selectAudit(select, seen),
     };
   });
+  async function* parts(prs: RunOutline['prs'], bare: boolean): AsyncIterable<ScoredRun> {
+    const share = (jobsAPart ?? JOBS_A_PART[bare ? 'bare' : 'whole']) / (outline.jobs.length || 1);
+    for (const some of chunks(prs, Math.ceil(outline.prs.length * Math.max(share, 1 / MOST_PARTS)))) {
+      waiting?.signal?.throwIfAborted();
+      const part = await store.read((select) => selectPart(select, { ...outline, prs: some }, audit, bare));
+      yield part.score.cut ? { ...part, ...applyCut(part, part.score.cut, part.score) } : part;
+    }
+  }
+  return {
+    outline,
+    audited: audit !== undefined,
+    parts: (prs = outline.prs) => parts(prs, false),
+    bareParts: () => parts(outline.prs, true),
+  };
+}
+
+/** The same run in memory as a whole. */
+export async function loadScoredRun(
+  workDir: string,
+  runId: string,
+  choice: Choice,
+  waiting?: Waiting,
+): Promise<ScoredRun> {
+  const { parts } = await openScoredRun(workDir, runId, choice, waiting, Infinity);
+  return (await parts()[Symbol.asyncIterator]().next()).value;
+}
+
+function narrow(run: RunOutline, names: string[]): RunOutline {
+  const reviewers = [...new Set(names)].map((name) => reviewerOf(run, name));
+  return { ...run, reviewers, jobs: run.jobs.filter(({ reviewer }) => names.includes(reviewer)) };
+}
+
+async function selectOutline(select: Select, runId: string, choice: ScoreChoice): Promise<RunOutline> {
+  const score = chooseScore(runId, await selectScores(select), choice);
+  const seen = seenBy(score.score_id);
+  const planned = await selectJobs(select, seen);
+  const [{ plan }] = (await select('FROM runs')) as [Rows['runs']];
+  const scored = new Set(planned.jobs.map((job) => job.reviewer));
+  const reviewers = await select<ScoredRun['reviewers'][number]>(
+    'SELECT reviewer, type, identity FROM reviewers ORDER BY rowid',
+  );
+  const changed = await select<{ reviewer: string }>(
+    `SELECT reviewer FROM (${LATEST.sql} EXCEPT ${seen.sql}) JOIN jobs USING (job_id) ORDER BY reviewer`,
+    seen.parameters,
+  );
+  const added = changed.map(({ reviewer }) => reviewer).filter((reviewer) => !scored.has(reviewer));
+  return {
+    run_id: runId,
+    plan: { ...plan },
+    dataset: plan.dataset,
+    score,
+    outdated: { jobs: changed.length - added.length, reviewers: [...new Set(added)] },
+    ...planned,
+    reviewers: reviewers.filter(({ reviewer }) => scored.has(reviewer)),
+  };
+}
+
+/** The rows that belong to `run.prs`. */
+async function selectPart(select: Select, run: RunOutline, audit: Omit<Audit, 'issues'> | undefined, bare: boolean): Promise<ScoredRun> {
+  const urls = new Set(run.prs.map((pr) => pr.pr_url));
+  const jobs = run.jobs.filter(({ pr_url }) => urls.has(pr_url));
+  const seen = ofJobs(seenBy(run.score.score_id), jobs);
+  const own = (table: string): string => `FROM ${table} SEMI JOIN (${seen.sql}) USING (job_id, attempt)`;
+  const pairs = <Row>(table: string, blank: string[] = []): Promise<Row[]> =>
+    selectPlain<Row>(
+      select,
+      `SELECT * EXCLUDE (score_id) ${blanking(blank)} FROM ${table}
+       WHERE score_id = $scoreId AND comment_id IN (SELECT comment_id ${own('comments')}) ORDER BY rowid`,
+      seen.parameters,
+    );
+  // A cut is matched anew, and there the text decides between comments that would match equally well.
+  const unread = ['existing_code', 'suggestion_code', 'drop_reason', ...(run.score.cut ? [] : ['content'])];
+  return {
+    ...run,
+    jobs,
+    references: run.references.filter(({ pr_url }) => urls.has(pr_url)),
+    comments: await selectComments(select, seen, bare ? unread : []),
+    diffs: await select(`SELECT * ${bare ? "REPLACE ('[]'::JSON AS hunks)" : ''} FROM diffs WHERE pr_url IN (SELECT unnest($1::TEXT[])) ORDER BY pr_url, path`, [
+      textList([...urls]),
+    ]),
+    files: await selectPlain(
+      select,
+      `SELECT job_id, path, status, reason ${own('files')} ORDER BY job_id, path`,
+      seen.parameters,
+    ),
+    verdicts: await pairs('verdicts', bare ? ['reason'] : []),
+    matches: await pairs('matches'),
+    audit: audit && { ...audit, issues: await selectIssues(select, audit.audit_id, [...urls]) },
+  };
 }

@@ -74,7 +74,10 @@ export interface Exploration {
 const MOST_CASES = 100_000;
 
 /** The first PRs, each with all its jobs, up to that many references and comments. */
-function fitting(run: ScoredRun, analysis: Analysis): { kept: ScoredRun['prs']; leftOut: number } {
+export function fitting(
+  run: Pick<ScoredRun, 'prs'>,
+  analysis: Pick<Analysis, 'jobs'>,
+): { kept: ScoredRun['prs']; leftOut: number } {
   const jobsOf = groupBy(analysis.jobs, (job) => job.pr_url);
   let cases = 0;
   const kept = run.prs.filter(({ pr_url }) => {

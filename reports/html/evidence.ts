@@ -30,11 +30,15 @@ function logsById(folders: string[]): Map<string, string[]> {
   return groupBy(logs, (path) => basename(path, '.jsonl'));
 }
 
-async function addTranscripts({ prs, jobs }: Exploration, { options, store, signal }: Stage): Promise<void> {
+async function addTranscripts(
+  { prs, jobs }: Exploration,
+  { options, store, signal }: Stage,
+  share: number,
+): Promise<void> {
   const missing = jobs.filter((job) => job.session_id && job.matched < job.references);
   if (missing.length === 0) return;
   const logs = logsById([store.folders.sessions, workFolders(options.workDir).workerSessions]);
-  const room = Math.min(TRANSCRIPT_LETTERS.job, TRANSCRIPT_LETTERS.page / missing.length);
+  const room = Math.min(TRANSCRIPT_LETTERS.job, (share * TRANSCRIPT_LETTERS.page) / missing.length);
   for (const job of missing) {
     // Two sessions of one millisecond may share an id, and then neither is known to be this job's.
     const [log, namesake] = logs.get(job.session_id as string) ?? [];
@@ -86,12 +90,12 @@ async function readOutside(
   return outside;
 }
 
-async function addCode({ prs, jobs }: Exploration, run: ScoredRun, stage: Stage): Promise<void> {
+async function addCode({ prs, jobs }: Exploration, run: ScoredRun, stage: Stage, share: number): Promise<void> {
   const plan = run.plan as unknown as RunPlan;
   let sources: ReturnType<typeof repositoryPlaces> | undefined;
   const commits = new Map(run.prs.map((pr) => [pr.pr_url, pr]));
   const jobsOf = groupBy(jobs, (job) => job.pr);
-  const room = Math.min(OUTSIDE_LINES.pr, OUTSIDE_LINES.page / prs.length);
+  const room = Math.min(OUTSIDE_LINES.pr, (share * OUTSIDE_LINES.page) / prs.length);
   const tasks = prs.map((pr, index) => async () => {
     const [places, commit] = [placesOutside(pr, jobsOf.get(index) ?? []), commits.get(pr.url)];
     if (places.length === 0 || !commit) return;
@@ -101,8 +105,8 @@ async function addCode({ prs, jobs }: Exploration, run: ScoredRun, stage: Stage)
   await new PQueue({ concurrency: 4 }).addAll(tasks, { signal: stage.signal });
 }
 
-/** Reads only what this machine has, and fetches nothing. What it adds is bounded for the page as a whole. */
-export async function addEvidence(shown: Exploration, run: ScoredRun, stage: Stage): Promise<void> {
-  await addCode(shown, run, stage);
-  await addTranscripts(shown, stage);
+/** Reads only what this machine has, and fetches nothing. It adds at most this `share` of what a page may hold. */
+export async function addEvidence(shown: Exploration, run: ScoredRun, stage: Stage, share = 1): Promise<void> {
+  await addCode(shown, run, stage, share);
+  await addTranscripts(shown, stage, share);
 }

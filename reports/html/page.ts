@@ -4,12 +4,11 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { packagePath } from '../../common/package.ts';
 import { printable } from '../../common/text.ts';
-import type { Analysis } from '../../judge/analysis/types.ts';
-import type { ScoredRun } from '../../judge/run.ts';
+import type { Figures } from '../../judge/analysis/types.ts';
+import type { RunInParts } from '../../judge/run.ts';
 import type { Stage } from '../../pipeline/lab.ts';
-import { type Block, type Chart, chartsOf, type Report, type ReportTable } from '../document.ts';
-import { type Exploration, exploration } from './cases.ts';
-import { addEvidence } from './evidence.ts';
+import { type Block, chartsOf, type Report, type ReportTable } from '../document.ts';
+import { pageData } from './data.ts';
 
 function escapeHtml(text: string): string {
   return printable(text).replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -44,11 +43,6 @@ export function renderBlock(block: Block): string {
   }
 }
 
-/** What the viewer finds in the page. */
-export interface PageData extends Exploration {
-  charts: Chart[];
-}
-
 /** The browser builds of the chart libraries, which their packages hold but do not export, then our viewer. */
 function readScripts(): Promise<string[]> {
   const { resolve } = createRequire(import.meta.url);
@@ -61,17 +55,20 @@ function items(texts: string[]): string {
 }
 
 /** One file that needs nothing else. Its policy lets only our own scripts run, and lets nothing be fetched. */
-export async function renderPage(report: Report, run: ScoredRun, analysis: Analysis, stage: Stage): Promise<string> {
+export async function* renderPage(
+  report: Report,
+  run: RunInParts,
+  figures: Figures,
+  stage: Stage,
+): AsyncIterable<string> {
   const scripts = (await readScripts()).map((script) => script.replace(/^\/\/# sourceMappingURL=.*$/m, ''));
   const hashes = scripts.map((script) => `'sha256-${createHash('sha256').update(script).digest('base64')}'`);
-  const data: PageData = { charts: chartsOf(report), ...exploration(run, analysis) };
-  await addEvidence(data, run, stage);
   const sections = report.sections.map(({ title, blocks }) => ({
     id: title.toLowerCase().replaceAll(' ', '-'),
     title: escapeHtml(title),
     body: blocks.map(renderBlock).join('\n'),
   }));
-  return `<!doctype html>
+  yield `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -94,7 +91,9 @@ ${report.lead.length > 0 ? `<div id="verdict">${report.lead.map(renderBlock).joi
 ${sections.map(({ id, title, body }) => `<section id="${id}"><h2>${title}</h2>\n${body}</section>`).join('\n')}
 <section id="explore"><h2>Explore</h2><noscript>The charts and this view need JavaScript.</noscript></section>
 </main>
-<script type="application/json" id="data">${JSON.stringify(data).replaceAll('<', '\\u003c')}</script>
+<script type="application/json" id="data">`;
+  yield* pageData(chartsOf(report), run, figures, stage);
+  yield `</script>
 ${scripts.map((script) => `<script>${script}</script>`).join('\n')}
 </body>
 </html>

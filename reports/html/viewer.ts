@@ -1,10 +1,10 @@
 // Runs in the browser. The build bundles it, with its style sheet, for page.ts to inline.
 // Whatever the reader does changes the address, and the page is then drawn from that.
 import { addressOf, changed, FOLDED, type View, viewOf } from './address.ts';
+import type { PageData } from './data.ts';
 import { element, link } from './dom.ts';
 import { mountExplorer } from './explorer.ts';
 import { mountChart } from './figures.ts';
-import type { PageData } from './page.ts';
 import './viewer.css';
 import './explorer.css';
 import './cards.css';

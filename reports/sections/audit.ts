@@ -1,10 +1,10 @@
 import { plural } from '../../common/text.ts';
 import { prName } from '../../dataset/dataset.ts';
-import type { Analysis } from '../../judge/analysis/types.ts';
+import type { Figures } from '../../judge/analysis/types.ts';
 import { type AuditFigures, type AuditSummary, LABELS } from '../../judge/audit/types.ts';
 import type { Comparison } from '../../judge/compare/compare.ts';
 import { describeJudge } from '../../judge/judge.ts';
-import type { ScoredRun } from '../../judge/run.ts';
+import type { RunOutline } from '../../judge/run.ts';
 import { shares } from '../charts.ts';
 import {
   type Block,
@@ -54,7 +54,7 @@ export function auditTable({ reviewers, defects }: AuditSummary): ReportTable {
   return figuresTable(rows, defects.length);
 }
 
-export function audit(run: ScoredRun, analysis: Analysis): Block[] {
+export function audit(run: RunOutline, analysis: Figures): Block[] {
   const summary = analysis.audit;
   if (!summary) return [];
   const names = new Map(run.prs.map((pr) => [pr.pr_url, prName(pr)]));

@@ -1,8 +1,8 @@
 import { from, op } from 'arquero';
 import { plural } from '../../common/text.ts';
 import { prName } from '../../dataset/dataset.ts';
-import type { Analysis, ReviewerSummary } from '../../judge/analysis/types.ts';
-import { JOB_STATUSES, type ScoredRun } from '../../judge/run.ts';
+import type { Figures, ReviewerSummary } from '../../judge/analysis/types.ts';
+import { JOB_STATUSES, type RunOutline } from '../../judge/run.ts';
 import { totalTokens } from '../../models/usage.ts';
 import { plot } from '../charts.ts';
 import {
@@ -22,7 +22,7 @@ import {
 import { frame, REVIEWER } from './results.ts';
 
 /** One row for the jobs of a reviewer and PR that ended alike. */
-export function unfinishedTable(run: ScoredRun, analysis: Analysis): ReportTable {
+export function unfinishedTable(run: RunOutline, analysis: Figures): ReportTable {
   const names = new Map(run.prs.map((pr) => [pr.pr_url, prName(pr)]));
   const jobs = analysis.jobs.filter((job) => job.status !== 'completed');
   const rows = from(jobs, ['reviewer', 'pr_url', 'status', 'reason', 'repetition'])
@@ -39,7 +39,7 @@ export function unfinishedTable(run: ScoredRun, analysis: Analysis): ReportTable
   });
 }
 
-export function completion(run: ScoredRun, analysis: Analysis): Block[] {
+export function completion(run: RunOutline, analysis: Figures): Block[] {
   const statuses = (['planned', ...JOB_STATUSES] as const).map((status) => [
     sentenceCase(status),
     (row: ReviewerSummary) => count(row.jobs[status]),
@@ -71,12 +71,12 @@ const PER_PR: Columns<ReviewerSummary> = {
   'Seconds a PR': ({ cost }) => decimal(cost.seconds_per_pr),
 };
 
-export function perPrTable(analysis: Analysis): ReportTable {
+export function perPrTable(analysis: Figures): ReportTable {
   return table(analysis.reviewers, REVIEWER, PER_PR, UNKNOWN);
 }
 
 /** In dollars where every reviewer that used tokens has a price, else in tokens. */
-function costChart(analysis: Analysis): Chart[] {
+function costChart(analysis: Figures): Chart[] {
   const measured = analysis.reviewers.filter(({ cost }) => cost.tokens_per_pr !== null);
   if (!measured.some(({ cost }) => cost.tokens_per_pr)) return [];
   const priced = measured.every(({ cost }) => cost.usd_per_pr !== null || cost.tokens_per_pr === 0);
@@ -91,7 +91,7 @@ function costChart(analysis: Analysis): Chart[] {
   return [plot(frame(analysis, 'cost', 'F1 against cost, with 95% intervals'), across, 'F1', points)];
 }
 
-export function cost(run: ScoredRun, analysis: Analysis): Block[] {
+export function cost(run: RunOutline, analysis: Figures): Block[] {
   const figures = table(
     analysis.reviewers,
     REVIEWER,

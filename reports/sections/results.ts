@@ -1,4 +1,4 @@
-import { type Analysis, type BreakdownRow, METRICS, type Tally } from '../../judge/analysis/types.ts';
+import { type BreakdownRow, type Figures, METRICS, type Tally } from '../../judge/analysis/types.ts';
 import { dotPlot, type Frame, plot, shares } from '../charts.ts';
 import {
   type Block,
@@ -19,18 +19,18 @@ import {
 
 export const REVIEWER = { Reviewer: (row: { reviewer: string }): string => row.reviewer };
 
-export function frame(analysis: Analysis, name: string, title: string): Frame {
+export function frame(analysis: Figures, name: string, title: string): Frame {
   return { name, title, reviewers: analysis.reviewers.map((row) => row.reviewer) };
 }
 
 function ratesOf<Kind extends 'micro' | 'completed_only' | 'macro'>(
-  analysis: Analysis,
+  analysis: Figures,
   kind: Kind,
-): (Analysis['reviewers'][number][Kind] & Analysis['reviewers'][number])[] {
+): (Figures['reviewers'][number][Kind] & Figures['reviewers'][number])[] {
   return analysis.reviewers.map((row) => ({ ...row[kind], ...row }));
 }
 
-export function headlineTable(analysis: Analysis): ReportTable {
+export function headlineTable(analysis: Figures): ReportTable {
   return table(ratesOf(analysis, 'micro'), REVIEWER, {
     ...RATE_COLUMNS,
     ...COUNT_COLUMNS,
@@ -49,7 +49,7 @@ export function mediumTable(rows: { reviewer: string; medium_and_above: Tally | 
   return table(rows, REVIEWER, Object.fromEntries(columns));
 }
 
-function headlineChart(analysis: Analysis): Chart {
+function headlineChart(analysis: Figures): Chart {
   const points = METRICS.flatMap((metric) =>
     ratesOf(analysis, 'micro').map((row) => ({
       reviewer: row.reviewer,
@@ -63,7 +63,7 @@ function headlineChart(analysis: Analysis): Chart {
   return dotPlot(frame(analysis, 'results', 'Precision, recall and F1, with 95% intervals'), null, points);
 }
 
-export function results(analysis: Analysis): Block[] {
+export function results(analysis: Figures): Block[] {
   return [
     text('Micro rates pool all planned jobs, so the references of an unfinished job count as missed.'),
     headlineTable(analysis),
@@ -81,7 +81,7 @@ export function results(analysis: Analysis): Block[] {
   ];
 }
 
-export function repositories(analysis: Analysis): Block[] {
+export function repositories(analysis: Figures): Block[] {
   const rows = analysis.repositories.toSorted((a, b) => a.repo.localeCompare(b.repo, 'en'));
   const points = rows.map((row) => ({
     reviewer: row.reviewer,
@@ -108,7 +108,7 @@ const DIMENSIONS: Record<BreakdownRow['dimension'], string> = {
   origin: 'origin of the reference',
 };
 
-function breakdown(analysis: Analysis, dimension: string, name: string): Block[] {
+function breakdown(analysis: Figures, dimension: string, name: string): Block[] {
   const unsorted = analysis.breakdowns.filter((row) => row.dimension === dimension);
   const values = [...new Set(unsorted.map((row) => row.value))];
   const rows = unsorted.toSorted((a, b) => values.indexOf(a.value) - values.indexOf(b.value));
@@ -133,7 +133,7 @@ function breakdown(analysis: Analysis, dimension: string, name: string): Block[]
   ];
 }
 
-export function breakdowns(analysis: Analysis): Block[] {
+export function breakdowns(analysis: Figures): Block[] {
   const blocks = Object.entries(DIMENSIONS).flatMap(([dimension, name]) => breakdown(analysis, dimension, name));
   if (blocks.length === 0) return [];
   return [
@@ -150,7 +150,7 @@ const FOUND = [
   { key: 'never', label: 'never', colour: '#a9b2bd' },
 ] as const;
 
-export function stability(analysis: Analysis): Block[] {
+export function stability(analysis: Figures): Block[] {
   const all = analysis.stability;
   if (all.length === 0) return [];
   const each = <Row>(pick: (reviewer: (typeof all)[number]) => Row[]): (Row & { reviewer: string })[] =>

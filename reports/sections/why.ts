@@ -1,5 +1,5 @@
-import { from } from 'arquero';
-import type { Analysis } from '../../judge/analysis/types.ts';
+import { groupBy } from '../../common/collections.ts';
+import type { Figures } from '../../judge/analysis/types.ts';
 import { plot, shares } from '../charts.ts';
 import {
   type Block,
@@ -20,22 +20,16 @@ import { OUTCOMES, outcomeKey } from '../outcomes.ts';
 import { frame, REVIEWER } from './results.ts';
 
 /** How often each reviewer's references or comments met each outcome, as a chart and a table. */
-function outcomes(analysis: Analysis, subject: 'reference' | 'comment', title: string): Block[] {
-  const rows = analysis[`${subject}_outcomes`].map(({ reviewer, outcome }) => ({
-    reviewer,
-    key: outcomeKey(subject, outcome),
-  }));
-  if (rows.length === 0) return [];
-  const grouped = from(rows).groupby('reviewer', 'key').count();
-  const counts = grouped.objects() as { reviewer: string; key: string; count: number }[];
+function outcomes(analysis: Figures, subject: 'reference' | 'comment', title: string): Block[] {
+  const counts = analysis.outcomes
+    .filter((row) => row.subject === subject)
+    .map(({ reviewer, outcome, count }) => ({ reviewer, key: outcomeKey(subject, outcome), count }));
+  if (counts.length === 0) return [];
   const seen = OUTCOMES[subject].filter(({ key }) => key === 'matched' || counts.some((row) => row.key === key));
-  const wide = grouped.groupby('reviewer').pivot('key', 'count').objects() as ({ reviewer: string } & Record<
-    string,
-    number
-  >)[];
+  const wide = [...groupBy(counts, (row) => row.reviewer)].map(([reviewer, own]) => ({ reviewer, own }));
   const columns = seen.map(({ key, label }) => [
     sentenceCase(label),
-    (row: Record<string, number>) => count(row[key] ?? 0),
+    ({ own }: (typeof wide)[number]) => count(own.find((row) => row.key === key)?.count ?? 0),
   ]);
   return [
     shares(frame(analysis, `${subject}s`, title), OUTCOMES[subject], counts),
@@ -43,7 +37,7 @@ function outcomes(analysis: Analysis, subject: 'reference' | 'comment', title: s
   ];
 }
 
-function stages({ stages: rows }: Analysis): Block[] {
+function stages({ stages: rows }: Figures): Block[] {
   if (rows.length === 0) return [];
   return [
     heading('What each stage gains and costs'),
@@ -64,7 +58,7 @@ function stages({ stages: rows }: Analysis): Block[] {
   ];
 }
 
-export function misses(analysis: Analysis): Block[] {
+export function misses(analysis: Figures): Block[] {
   const causes = outcomes(analysis, 'reference', 'What became of each reference');
   if (causes.length === 0) return [];
   return [
@@ -77,7 +71,7 @@ export function misses(analysis: Analysis): Block[] {
 /** Grey for unplaced comments, then darker as they widen. */
 const WIDTH_COLOURS = ['#a9b2bd', '#b5d2f3', '#79ace6', '#3b7dd8', '#6b4bab', '#b0459a'];
 
-function widths(analysis: Analysis): Block[] {
+function widths(analysis: Figures): Block[] {
   const parts = [...new Set(analysis.widths.map((row) => row.lines))].map((lines, index) => ({
     key: lines,
     label: lines,
@@ -104,7 +98,7 @@ function widths(analysis: Analysis): Block[] {
   ];
 }
 
-function curve(analysis: Analysis): Block[] {
+function curve(analysis: Figures): Block[] {
   if (analysis.curve.length === 0) return [];
   const values = analysis.curve.map((row) => ({
     reviewer: row.reviewer,
@@ -134,7 +128,7 @@ function curve(analysis: Analysis): Block[] {
   ];
 }
 
-export function comments(analysis: Analysis): Block[] {
+export function comments(analysis: Figures): Block[] {
   const fates = outcomes(analysis, 'comment', 'What became of each comment');
   if (fates.length === 0) return curve(analysis);
   const wrong = analysis.reviewers.map((row) => `${row.reviewer} ${count(row.known_incorrect)}`);
@@ -146,7 +140,7 @@ export function comments(analysis: Analysis): Block[] {
   ];
 }
 
-export function sensitivity(analysis: Analysis): Block[] {
+export function sensitivity(analysis: Figures): Block[] {
   const rows = analysis.sensitivity;
   if (rows.length === 0) return [];
   const f1 = (row: (typeof rows)[number]): string | undefined =>

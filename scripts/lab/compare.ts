@@ -1,17 +1,17 @@
 import { EXIT, UsageError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
 import type { Reference } from '../../dataset/dataset.ts';
+import { type CountedRun, countParts } from '../../judge/analysis/count.ts';
 import { outdatedNote } from '../../judge/analysis/notes.ts';
 import { METRICS } from '../../judge/analysis/types.ts';
 import type { Comparison, Contender, RunComparisons } from '../../judge/compare/compare.ts';
 import { compareReviewers, compareRun } from '../../judge/compare/compare.ts';
 import { clusterCount, headlineOf, points, pValue, signedPoints } from '../../judge/compare/verdict.ts';
 import { ratio } from '../../judge/metrics.ts';
-import type { ScoredRun } from '../../judge/run.ts';
 import type { Difference } from '../../judge/statistics/paired.ts';
 import { refuseLineTest } from '../../pipeline/flags.ts';
 import type { ScoreChoice } from '../../pipeline/store/scores.ts';
-import { loadScoredRun } from '../../pipeline/store/scores.ts';
+import { openScoredRun } from '../../pipeline/store/scores.ts';
 import { auditTables } from '../../reports/sections/audit.ts';
 import { mediumTable } from '../../reports/sections/results.ts';
 import { renderTable } from '../../reports/terminal.ts';
@@ -24,7 +24,7 @@ const SIDE = /^(?:([^@/]+)(?:@([^/]+))?\/)?(.+)$/;
 
 async function loadContenders(lab: CommandLab<Options>, sides: string[]): Promise<Contender[]> {
   const { options } = lab;
-  const runs = new Map<string, ScoredRun>();
+  const runs = new Map<string, CountedRun>();
   const contenders: Contender[] = [];
   for (const side of sides) {
     const [, runId = options.runId, scoreId = options.scoreId, reviewer] = SIDE.exec(side) ?? [];
@@ -32,7 +32,9 @@ async function loadContenders(lab: CommandLab<Options>, sides: string[]): Promis
     // Another reviewer of the run, which may give no severities, must not stand in the way of a cut.
     const only = options.minSeverity && [reviewer];
     const key = `${runId}@${scoreId}/${only}`;
-    const run = runs.get(key) ?? (await loadScoredRun(options.workDir, runId, { ...options, scoreId, only }, lab));
+    const run =
+      runs.get(key) ??
+      (await countParts(await openScoredRun(options.workDir, runId, { ...options, scoreId, only }, lab)));
     runs.set(key, run);
     contenders.push({ run, reviewer });
   }
@@ -99,7 +101,7 @@ async function withinRun(lab: CommandLab<Options>, side = lab.options.runId): Pr
   if (!runId || runId !== (options.runId ?? runId)) {
     throw new UsageError('Name a run, or at least two sides: reviewlab compare RUN, or RUN/REVIEWER RUN/REVIEWER');
   }
-  const run = await loadScoredRun(options.workDir, runId, { ...options, scoreId }, lab);
+  const run = await countParts(await openScoredRun(options.workDir, runId, { ...options, scoreId }, lab));
   const result = compareRun(run);
   if (result.comparisons.length > 0) return result;
   const alone = `${run.score.score_id} of the run "${runId}" has only ${run.reviewers[0]?.reviewer}. Add a reviewer to the run, or name one of another run as RUN/REVIEWER.`;

@@ -9,7 +9,7 @@ import { writeAtomic } from '../../common/files.ts';
 import { packagePath } from '../../common/package.ts';
 import { SECRET_VARIABLE } from '../../models/settings.ts';
 import { workFolders } from '../../pipeline/folders.ts';
-import { loadScoredRun } from '../../pipeline/store/scores.ts';
+import { openScoredRun } from '../../pipeline/store/scores.ts';
 import type { CommandLab } from './command.ts';
 
 const HELPER = 'helper.ts';
@@ -67,7 +67,7 @@ export async function notebook({
   log,
 }: CommandLab<{ workDir: string; runId?: string }>): Promise<number> {
   const { workDir, runId } = options;
-  if (runId) await loadScoredRun(workDir, runId, {}, { signal, log });
+  if (runId) await openScoredRun(workDir, runId, {}, { signal, log });
   const folder = resolve(workDir, 'notebooks');
   await copyNotebooks(folder);
   log(`The notebooks are in ${folder}`);
