@@ -1,6 +1,7 @@
 #!/usr/bin/env node
-import { guardOutput } from './lab/command.ts';
+import { guardOutput, keepHeapSmall } from './lab/command.ts';
 import { reviewlab } from './lab/program.ts';
 
 guardOutput();
+keepHeapSmall();
 await reviewlab(process.argv.slice(2));

@@ -93,7 +93,11 @@ export async function selectJobs(select: Select, { sql, parameters }: Attempts):
 }
 
 /** The texts of the columns in `blank` are not read. */
-export function selectComments(select: Select, { sql, parameters }: Attempts, blank: string[] = []): Promise<ScoredComment[]> {
+export function selectComments(
+  select: Select,
+  { sql, parameters }: Attempts,
+  blank: string[] = [],
+): Promise<ScoredComment[]> {
   return selectPlain(
     select,
     `SELECT c.* EXCLUDE (attempt, rule, votes) ${blanking(blank)}
@@ -148,6 +152,7 @@ export async function selectAudit(
   return audits.find(({ stale_jobs }) => stale_jobs.length === 0) ?? audits[0];
 }
 
+/** In the order of the PRs. */
 export async function selectIssues(select: Select, auditId: string, prUrls: string[]): Promise<AuditIssue[]> {
   const own = 'FROM issues WHERE audit_id = $1 AND pr_url IN (SELECT unnest($2::TEXT[]))';
   const parameters = [auditId, textList(prUrls)];
@@ -157,7 +162,11 @@ export async function selectIssues(select: Select, auditId: string, prUrls: stri
     parameters,
   );
   const members = groupBy(rows, (row) => row.issue_id);
-  const issues = await selectPlain<AuditIssue>(select, `SELECT * EXCLUDE (audit_id) ${own} ORDER BY rowid`, parameters);
+  const issues = await selectPlain<AuditIssue>(
+    select,
+    `SELECT * EXCLUDE (audit_id) ${own} ORDER BY list_position($2::TEXT[], pr_url), rowid`,
+    parameters,
+  );
   return issues.map((issue) => ({
     ...issue,
     comment_ids: members.get(issue.issue_id)?.map((row) => row.comment_id) ?? [],

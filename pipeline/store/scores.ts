@@ -9,7 +9,17 @@ import { isNamed } from '../../models/presets.ts';
 import { NAME, NAME_RULE } from '../folders.ts';
 import type { Select, Waiting } from './database.ts';
 import { selectPlain } from './database.ts';
-import { blanking, LATEST, ofJobs, seenBy, selectAudit, selectComments, selectIssues, selectJobs, textList } from './reviews.ts';
+import {
+  blanking,
+  LATEST,
+  ofJobs,
+  seenBy,
+  selectAudit,
+  selectComments,
+  selectIssues,
+  selectJobs,
+  textList,
+} from './reviews.ts';
 import type { Rows } from './rows.ts';
 import type { RunStore } from './store.ts';
 import { openRun } from './store.ts';
@@ -167,7 +177,12 @@ async function selectOutline(select: Select, runId: string, choice: ScoreChoice)
 }
 
 /** The rows that belong to `run.prs`. */
-async function selectPart(select: Select, run: RunOutline, audit: Omit<Audit, 'issues'> | undefined, bare: boolean): Promise<ScoredRun> {
+async function selectPart(
+  select: Select,
+  run: RunOutline,
+  audit: Omit<Audit, 'issues'> | undefined,
+  bare: boolean,
+): Promise<ScoredRun> {
   const urls = new Set(run.prs.map((pr) => pr.pr_url));
   const jobs = run.jobs.filter(({ pr_url }) => urls.has(pr_url));
   const seen = ofJobs(seenBy(run.score.score_id), jobs);
@@ -186,9 +201,10 @@ async function selectPart(select: Select, run: RunOutline, audit: Omit<Audit, 'i
     jobs,
     references: run.references.filter(({ pr_url }) => urls.has(pr_url)),
     comments: await selectComments(select, seen, bare ? unread : []),
-    diffs: await select(`SELECT * ${bare ? "REPLACE ('[]'::JSON AS hunks)" : ''} FROM diffs WHERE pr_url IN (SELECT unnest($1::TEXT[])) ORDER BY pr_url, path`, [
-      textList([...urls]),
-    ]),
+    diffs: await select(
+      `SELECT * ${bare ? "REPLACE ('[]'::JSON AS hunks)" : ''} FROM diffs WHERE pr_url IN (SELECT unnest($1::TEXT[])) ORDER BY pr_url, path`,
+      [textList([...urls])],
+    ),
     files: await selectPlain(
       select,
       `SELECT job_id, path, status, reason ${own('files')} ORDER BY job_id, path`,

@@ -3,6 +3,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { EXIT, exitCodeOf, Interrupted, messageOf } from '../../common/errors.ts';
 import { printable, printableJson } from '../../common/text.ts';
@@ -95,6 +96,11 @@ export function guardOutput(): void {
   }
 }
 
+/** Where memory is plenty, V8 lets garbage grow to three times the live heap before it collects. */
+export function keepHeapSmall(): void {
+  setFlagsFromString('--heap-growing-percent=50');
+}
+
 /** Runs the command that `args` ask for, and turns its failure into one line and an exit code. */
 export async function runProgram(program: Command, args: string[]): Promise<void> {
   try {
@@ -118,6 +124,7 @@ export async function runIfStarted(url: string, name: StageName, run: LabCommand
   const at = process.argv.slice(0, 3).findIndex((arg) => existsSync(arg) && realpathSync(arg) === script);
   if (at < 0) return;
   guardOutput();
+  keepHeapSmall();
   const command = addStageFlags(new Command(name).exitOverride());
   bind(command, async () => run);
   await runProgram(command, process.argv.slice(at + 1));
