@@ -20,7 +20,7 @@ export interface Carried extends Suspect {
 /** A guard or a clean-up this near is an edit of a finding's code, as is any in its function. */
 const NEAR = 20;
 /** Two remarks on the same lines with fewer words in common than this are about different faults. */
-const SAME_FAULT = 0.15;
+const SAME_FAULT = 0.2;
 
 async function isEditedAround(task: ReviewTask, edit: Edit, start: number, end: number): Promise<boolean> {
   const definitions = await outline(edit.path, (await task.snapshot.read(edit.path).catch(() => '')) ?? '');
