@@ -79,12 +79,12 @@ function arrowsIn(list: HTMLElement): void {
   });
 }
 
-/** Fills `root`, and gives the function that draws a view. `go` is asked for the change that a control stands for. */
+/** Fills `root`, and gives the function that draws a view and tells what it settled on. `go` gets each control's change. */
 export function mountExplorer(
   root: HTMLElement,
   data: Exploration,
   go: (change: Partial<View>, control: Field) => void,
-): (view: View) => void {
+): (view: View) => Partial<View> {
   const { reviewers, prs, leftOut } = data;
   const [strays, total, list, detail] = [
     element('div'),
@@ -97,7 +97,6 @@ export function mountExplorer(
     (Object.keys(LABELS) as Control[]).map((field) => [field, field === 'search' ? search : element('select')]),
   );
   let pair = { key: '', reviews: [] as Review[], items: [] as Item[] };
-  /** What the address left to a default, so that a change of one control holds the rest still. */
   let settled: Partial<View> = {};
 
   const labels = [...controls].map(([field, control]) => {
@@ -171,7 +170,7 @@ export function mountExplorer(
     if (search.value !== view.search) search.value = view.search;
   }
 
-  function draw(given: View): void {
+  function draw(given: View): Partial<View> {
     const { view, unknown } = known(given);
     const found = searched(pair.items, view.search);
     drawControls(view, found);
@@ -192,7 +191,7 @@ export function mountExplorer(
     const lacks = `This report has no ${unknown.join(' and no ')}, which the address names.`;
     strays.replaceChildren(...(unknown.length > 0 ? [element('p', 'alert', lacks)] : []));
     const who = versus ? `${reviewer} side by side with ${versus}` : reviewer;
-    const clear = link({ ...settled, ...NO_FILTERS }, 'clear', 'Clear the filters');
+    const clear = link(NO_FILTERS, 'clear', 'Clear the filters');
     total.replaceChildren(
       element('span', '', `${who}: ${tally(fitting)} in ${plural(shown.length, 'review')}`),
       ...(isFiltered ? [' ', clear] : []),
@@ -220,9 +219,10 @@ export function mountExplorer(
     const fits = current && isFiltered ? new Set(itemsOf.get(current)?.map(({ id }) => id)) : undefined;
     detail.replaceChildren(
       current
-        ? jobView(current, fits, settled, !at && notice('Nothing in this pull request fits these filters.'))
+        ? jobView(current, fits, !at && notice('Nothing in this pull request fits these filters.'))
         : element('div', '', notice(view.pr ? `${view.pr} has no review by ${who}.` : 'Nothing fits these filters.')),
     );
+    return settled;
   }
 
   total.setAttribute('role', 'status');

@@ -2,7 +2,6 @@
 import { byText } from '../../common/collections.ts';
 import { plural } from '../../common/text.ts';
 import { isMiss, isUnmatched, lookOf } from '../outcomes.ts';
-import type { View } from './address.ts';
 import type { ExploredComment, ExploredJob, ExploredPr, Fate, JudgedPair } from './cases.ts';
 import { excerpt, linesAt, type Marked, tag, wholeDiff } from './code.ts';
 import { type Child, codeBlock, disclosure, element, facts, link, prose } from './dom.ts';
@@ -175,7 +174,7 @@ function marksOf({ pr, jobs }: Review, card: Card): Marked[] {
   ];
 }
 
-function cardView(shown: Shown, card: Card, marks: Marked[], here: Partial<View>): HTMLElement {
+function cardView(shown: Shown, card: Card, marks: Marked[]): HTMLElement {
   const { pr, jobs } = shown.review;
   const { id, path } = marks[0] as Marked;
   const references = card.references.map((index) => {
@@ -184,7 +183,7 @@ function cardView(shown: Shown, card: Card, marks: Marked[], here: Partial<View>
     const about = facts(lines(reference), reference.category, reference.context);
     return entry(shown, referenceId(index), title, about, prose(reference.content));
   });
-  const self = link({ ...here, card: id }, `card-${id}`, 'Link');
+  const self = link({ card: id }, `card-${id}`, 'Link');
   self.setAttribute('aria-label', `Link to the card of ${id}`);
   // A card without a reference is about one reviewer alone.
   const sides = [...jobs.keys()].filter((side) => references.length > 0 || card.comments[side]?.length);
@@ -205,12 +204,7 @@ function cardView(shown: Shown, card: Card, marks: Marked[], here: Partial<View>
 }
 
 /** The cards that hold any of `fits` in the order of the code, then the whole diff. `notice` stands before them. */
-export function jobView(
-  review: Review,
-  fits: Set<string> | undefined,
-  here: Partial<View>,
-  notice: Child,
-): HTMLElement {
+export function jobView(review: Review, fits: Set<string> | undefined, notice: Child): HTMLElement {
   const { pr, jobs } = review;
   const start = (marks: Marked[]): number => Math.min(...marks.map((mark) => mark.start_line));
   const cards = cardsOf(review)
@@ -240,7 +234,7 @@ export function jobView(
     element('h3', '', pr.name),
     ...heads,
     notice,
-    ...cards.map(({ card, marks }) => cardView(shown, card, marks, here)),
+    ...cards.map(({ card, marks }) => cardView(shown, card, marks)),
     element('h3', '', 'The whole change'),
     pr.diffs.length === 0 && element('p', 'none', noDiff),
     ...pr.diffs.map((diff) => disclosure(`diff-${diff.path}`, diff.path, () => wholeDiff(diff))),

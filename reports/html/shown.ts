@@ -21,6 +21,7 @@ export function parsed(json: string): Record<string, unknown> {
   }
 }
 
+const SLICES = agentRequestSchema.pick({ slices: true });
 const ROW = /^(\d+)\|(-?)/gm;
 
 /** In a diff a row's first letter is its mark; in a file it is code. */
@@ -42,7 +43,7 @@ function headed(text: string, pathOf: (heading: string) => string, side?: Side):
 const ELEMENT = /^<(\w+)( [^\n]*)?>\n(.*?)\n<\/\1>$/gms;
 
 export function linesInPrompt(text: string): ShownLine[] {
-  const { slices = [] } = (text.startsWith('{') && agentRequestSchema.safeParse(parsed(text)).data) || {};
+  const { slices = [] } = (text.startsWith('{') && SLICES.safeParse(parsed(text)).data) || {};
   const sliced = slices.flatMap(({ file, lines }) =>
     lines.map(
       ({ type, line_number: line }): ShownLine => ({

@@ -21,10 +21,15 @@ const { open: _, ...BLANK } = viewOf('#explore');
 interface Visit {
   /** The reader is typing a search, which makes one entry and not one a letter. */
   typing?: boolean;
+  /** How far the page was scrolled when it was left. After a reload the browser looks for that before there are charts. */
+  scrolled?: number;
 }
 
+/** What the drill-down shows where the address leaves it to a default. A change made there holds it still. */
+let settled: Partial<View> = {};
+
 const drawExplorer = mountExplorer(explorer, data, (change, control) => {
-  go(changed(present(), change), { typing: control === 'search' });
+  go(changed({ ...present(), ...settled }, change), { typing: control === 'search' });
 });
 const tables = all<HTMLDetailsElement>('details.folded');
 for (const table of tables)
@@ -39,7 +44,12 @@ const comparisons = others.flatMap((versus, index) => [
 ]);
 document.getElementById('verdict')?.append(element('p', '', ...comparisons));
 
-const targetOf = (anchor: HTMLElement): View => changed(present(), JSON.parse(anchor.dataset.change as string));
+function targetOf(anchor: HTMLElement): View {
+  return changed(
+    { ...present(), ...(explorer.contains(anchor) && settled) },
+    JSON.parse(anchor.dataset.change as string),
+  );
+}
 
 /** So that a link can also be copied, or opened in another tab. */
 function pointLinks(): void {
@@ -52,7 +62,7 @@ function draw(): void {
   const view = present();
   const look = addressOf({ ...view, section: '', card: '', open: [] });
   const focused = (document.activeElement as HTMLElement | null)?.dataset?.name;
-  if (look !== drawn) drawExplorer(view);
+  if (look !== drawn) settled = drawExplorer(view);
   drawn = look;
   for (const details of all<HTMLDetailsElement>('details[data-name]'))
     details.open = view.open.includes(details.dataset.name as string);
@@ -127,19 +137,34 @@ const charts = data.charts.map((chart) =>
 let drawing = Promise.resolve();
 let drawnFor = '';
 
-function drawCharts(): Promise<void> {
+/** Each chart pushes down what lies below it, so the page finds its place again, until the reader takes over. */
+let findPlace: (() => void) | undefined;
+
+function drawCharts(): void {
   drawing = drawing.then(async () => {
     const look = `${dark.matches} ${explorer.clientWidth}`;
     if (look === drawnFor) return;
     drawnFor = look;
-    for (const chart of charts) await chart(dark.matches);
+    for (const chart of charts) {
+      // The page answers between charts.
+      await new Promise((resume) => setTimeout(resume));
+      await chart(dark.matches);
+      findPlace?.();
+    }
+    findPlace = undefined;
   });
-  return drawing;
 }
 
+const { scrolled } = (history.state ?? {}) as Visit;
+findPlace = scrolled === undefined ? reveal : () => scrollTo(0, scrolled);
+for (const type of ['wheel', 'pointerdown', 'keydown', 'popstate']) {
+  addEventListener(type, () => {
+    findPlace = undefined;
+  });
+}
+addEventListener('beforeunload', () => history.replaceState({ scrolled: scrollY } satisfies Visit, ''));
 dark.addEventListener('change', drawCharts);
 addEventListener('resize', drawCharts);
 explorer.tabIndex = -1;
 arrive();
-// The charts push what lies below them down.
-void drawCharts().then(reveal);
+drawCharts();
