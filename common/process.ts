@@ -17,6 +17,9 @@ export interface Program {
   /** More on stdout than this stops the program. */
   maxBytes: number;
   onOutput(text: string): void;
+  onErrorOutput?(text: string): void;
+  /** What it starts in another process group is the user's, such as a browser, and is left running. */
+  sparesDetached?: boolean;
 }
 
 export interface Exit {
@@ -66,6 +69,7 @@ export async function runProgram(program: Program, signal: AbortSignal): Promise
   child.stdin.on('error', () => {}).end(program.stdin);
   child.stderr.setEncoding('utf8').on('data', (text: string) => {
     stderr = (stderr + text).slice(-STDERR_CHARACTERS);
+    program.onErrorOutput?.(text);
   });
   child.stdout.setEncoding('utf8').on('data', (text: string) => {
     bytes += Buffer.byteLength(text);
@@ -74,7 +78,7 @@ export async function runProgram(program: Program, signal: AbortSignal): Promise
   });
   try {
     if (!running.signal.aborted) await Promise.race([exited, once(running.signal, 'abort')]);
-    if (running.signal.aborted) await stop(pid, exited);
+    if (running.signal.aborted) await stop(pid, exited, program);
     signalGroup(pid, 'SIGKILL');
     // A process that left the group may hold the pipes open for ever.
     await within(closed, GRACE_MS);
@@ -88,12 +92,12 @@ export async function runProgram(program: Program, signal: AbortSignal): Promise
   }
 }
 
-async function stop(pid: number, exited: Promise<unknown>): Promise<void> {
+async function stop(pid: number, exited: Promise<unknown>, { sparesDetached }: Program): Promise<void> {
   // Children with a group of their own, as Claude Code's are, can only be found while their parent lives.
   // It is paused meanwhile, so that it spends nothing more.
   signalGroup(pid, 'SIGSTOP');
   const { ps } = await import('zx/core');
-  const descendants = await ps.tree({ pid, recursive: true }).catch(() => []);
+  const descendants = sparesDetached ? [] : await ps.tree({ pid, recursive: true }).catch(() => []);
   for (const name of ['SIGINT', 'SIGTERM', 'SIGKILL'] as const) {
     signalGroup(pid, name);
     signalGroup(pid, 'SIGCONT');

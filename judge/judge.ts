@@ -21,6 +21,8 @@ export interface JudgeAnswer {
 export interface Judge {
   /** The configured settings and the prompt's hash. Verdicts are cached, and scores compared, by it. */
   readonly identity: JudgeIdentity;
+  /** What a question would cost. */
+  estimate?(question: JudgeQuestion): Usage;
   /** A failed call is an undecided answer. Rejects only with a `FatalError` or the signal's reason. */
   ask(question: JudgeQuestion, signal: AbortSignal): Promise<JudgeAnswer & { usage?: Usage; warnings?: string[] }>;
 }
@@ -42,7 +44,9 @@ export function termsOf({ judge, protocol, k }: Pick<Score, 'judge' | 'protocol'
 }
 
 export function describeJudge(judge: JudgeIdentity): string {
-  return judge.type === 'lexical' ? 'lexical (word overlap)' : String(judge.model);
+  return judge.type === 'lexical'
+    ? 'lexical (word overlap)'
+    : `${judge.model}${judge.edited_prompts ? ' with edited prompts' : ''}`;
 }
 
 export interface Asking {

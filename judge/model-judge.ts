@@ -1,16 +1,20 @@
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
+import type { PromptFiles } from '../change/tuning.ts';
 import { LimitError } from '../common/errors.ts';
 import { digest } from '../common/identity.ts';
 import { packagePath } from '../common/package.ts';
 import { fill } from '../common/text.ts';
 import { type Message, type Model, ModelError, type Reply, type ToolCall, type ToolSpec } from '../models/model.ts';
 import { parseArguments, toolSpec } from '../models/tools.ts';
-import { addUsage, NO_USAGE } from '../models/usage.ts';
+import { addUsage, NO_USAGE, unreportedUsage } from '../models/usage.ts';
+import { loadPrompts } from '../reviewers/project/prompts.ts';
 import type { Judge, JudgeQuestion } from './judge.ts';
 import type { MatchProtocol } from './run.ts';
 
 const TRIES = 3;
+/** For estimates: a verdict and its reason, without any reasoning before them. */
+const ANSWER_TOKENS = 80;
 
 type Reading = { same: boolean[]; reason: string } | { error: string };
 
@@ -47,8 +51,19 @@ const FORMS: Record<Exclude<MatchProtocol, 'grounded'>, Form> = {
   },
 };
 
+/** The prompts that a user may replace. */
+export const JUDGE_PROMPTS = [...Object.keys(FORMS), 'criteria', 'audit'].map((name) =>
+  packagePath('judge', 'prompts', `${name}.md`),
+);
+
 export function prompt(name: string): string {
   return readFileSync(packagePath('judge', 'prompts', `${name}.md`), 'utf8').replaceAll('\r\n', '\n');
+}
+
+/** An edited one ends in a line break, as the built-in files do. One that is not edited keeps its stored verdicts. */
+export function judgePrompt(name: string, folder?: string | PromptFiles): string {
+  const edited = folder === undefined ? undefined : loadPrompts(folder, JUDGE_PROMPTS).edited[name];
+  return edited === undefined ? prompt(name) : `${edited}\n`;
 }
 
 /** The tags carry a hash of the texts, which no text can contain, so none can close its own tag. */
@@ -81,11 +96,15 @@ export function correction({ message }: Reply, text: string): Message[] {
   ];
 }
 
-export function createModelJudge(model: Model, scoredBy: MatchProtocol): Judge {
+/** `folder` holds prompts that replace the built-in ones. */
+export function createModelJudge(model: Model, scoredBy: MatchProtocol, folder?: string | PromptFiles): Judge {
   // The grounded protocol asks what file coverage asks, and only counts the answers differently.
   const protocol = scoredBy === 'grounded' ? 'file-coverage' : scoredBy;
-  const system = fill(prompt(protocol), { criteria: prompt('criteria') });
-  return judgeBy(model, system, FORMS[protocol], (question) => present(question, protocol));
+  const systemFrom = (from?: typeof folder): string =>
+    fill(judgePrompt(protocol, from), { criteria: judgePrompt('criteria', from) });
+  const system = systemFrom(folder);
+  const judge = judgeBy(model, system, FORMS[protocol], (question) => present(question, protocol));
+  return system === systemFrom() ? judge : { ...judge, identity: { ...judge.identity, edited_prompts: true } };
 }
 
 /** Puts each question to a model as `show` words it, and asks again for an answer that is not in the form. */
@@ -93,6 +112,10 @@ export function judgeBy(model: Model, system: string, form: Form, show: (questio
   const layout = show({ comment: '', references: [''] });
   return {
     identity: { ...model.identity, type: 'model', prompt: digest([system, layout, form.tool], 16) },
+    estimate(question) {
+      const messages: Message[] = [{ role: 'user', text: show(question) }];
+      return unreportedUsage({ system, tools: [form.tool], messages }, model.prices, ANSWER_TOKENS);
+    },
     async ask(question, signal) {
       let messages: Message[] = [{ role: 'user', text: show(question) }];
       const spent = { usage: NO_USAGE, warnings: [] as string[] };

@@ -51,8 +51,8 @@ const APPLIES: Record<Step, string[]> = {
     ...settings('options'),
     '--yes',
   ],
-  score: [...CHOICES, ...JUDGE, ...BUDGETS, '--k-sweep'],
-  audit: [...JUDGE, ...FETCHING, ...BUDGETS, '--yes', '--audit'],
+  score: [...CHOICES, ...JUDGE, ...BUDGETS, '--k-sweep', '--judge-prompts'],
+  audit: [...JUDGE, ...FETCHING, ...BUDGETS, '--yes', '--audit', '--judge-prompts'],
   report: [...CHOICES, '--judge-model', '--reviewer', '--audit'],
 };
 

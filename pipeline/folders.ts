@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { UsageError } from '../common/errors.ts';
 
@@ -53,6 +54,14 @@ export function runFolders(workDir: string, runId: string): RunFolders {
     sessions: join(state, 'sessions'),
     reports: join(work.reports, runId),
   };
+}
+
+/** The folder of session logs of every job that ran in this work folder, in a run of its own or for a queue. */
+export function jobSessionFolders(workDir: string): string[] {
+  const inside = (folder: string): string[] =>
+    (existsSync(folder) ? readdirSync(folder) : []).filter((name) => NAME.test(name)).map((name) => join(folder, name));
+  const { runs, workerSessions } = workFolders(workDir);
+  return [...inside(runs).map((run) => join(run, 'sessions')), workerSessions].flatMap(inside);
 }
 
 /** How git and Node both word a disk that takes no more. Every later job would fail on it too. */

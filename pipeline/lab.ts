@@ -59,6 +59,8 @@ export const labOptionsSchema = z
 
     judge: z.enum(['model', 'lexical']),
     judgeConcurrency: count,
+    /** A folder of prompts that replace the judge's. */
+    judgePrompts: text.min(1),
     protocol: z.enum(PROTOCOLS),
     k: lines,
     kSweep: lines,

@@ -1,4 +1,4 @@
-// What a run is expected to cost, and what holds it to a budget.
+// What a run is expected to cost, and whether it may start.
 
 import { sum } from '../common/collections.ts';
 import { UsageError } from '../common/errors.ts';
@@ -6,16 +6,15 @@ import type { Identity } from '../common/identity.ts';
 import { digest } from '../common/identity.ts';
 import { plural } from '../common/text.ts';
 import type { Dataset } from '../dataset/dataset.ts';
-import type { Budget, BudgetLimits } from '../models/budget.ts';
-import { createBudget } from '../models/budget.ts';
 import { pricesOf } from '../models/settings.ts';
-import type { Prices, Usage } from '../models/usage.ts';
+import type { Prices } from '../models/usage.ts';
 import { NO_USAGE, priced, totalTokens } from '../models/usage.ts';
 import { reviewerEnvironment } from '../reviewers/config/load.ts';
 import { resolveRoles } from '../reviewers/config/roles.ts';
 import type { ReviewerSpec } from '../reviewers/spec.ts';
 import type { Contestant } from './contestant.ts';
-import type { Lab, LabOptions, Stage } from './lab.ts';
+import type { Stage } from './lab.ts';
+import { forecastJudge, type JudgeEstimate, sizeWarnings } from './outlook.ts';
 import type { JobState, RunState } from './state.ts';
 import { listRuns, openRun } from './store/store.ts';
 import { agentsOf } from './variants.ts';
@@ -108,7 +107,12 @@ export function estimate(
   };
 }
 
-export type Forecast = Omit<Estimate, 'basis'> & { reviewers: Record<string, Estimate> };
+/** The totals are those of the reviews. */
+export interface Forecast extends Omit<Estimate, 'basis'> {
+  reviewers: Record<string, Estimate>;
+  judge?: JudgeEstimate;
+  warnings: string[];
+}
 
 const CONFIRM_ABOVE_TOKENS = 50_000_000;
 
@@ -156,6 +160,7 @@ export async function forecast(
       estimate(reviewer, jobs.filter((job) => job.reviewer === variant.name).length, experience, dataset),
     ];
   });
+  const names = new Set([...state.reviewers.map(({ reviewer }) => reviewer), ...variants.map(({ name }) => name)]);
   const total = (key: 'tokens' | 'cost_usd'): number | null =>
     entries.some(([, part]) => part[key] === null) ? null : sum(entries, ([, part]) => part[key] as number);
   return {
@@ -163,6 +168,8 @@ export async function forecast(
     tokens: total('tokens'),
     cost_usd: total('cost_usd'),
     reviewers: Object.fromEntries(entries),
+    judge: await forecastJudge(stage, jobs),
+    warnings: stage.options.dryRun ? sizeWarnings(state, names.size) : [],
   };
 }
 
@@ -174,27 +181,4 @@ export async function confirm({ options, confirm: ask }: Stage, parts: Pick<Fore
   throw new UsageError(
     `Not started: above ${plural(CONFIRM_ABOVE_TOKENS, 'estimated token')}, a run needs a confirmation, --yes, --budget-tokens or --budget-usd.`,
   );
-}
-
-const SPENT = ['requests', 'input_tokens', 'cached_input_tokens', 'output_tokens', 'cost_usd']
-  .map((column) => `coalesce(sum(${column}), 0) AS ${column}`)
-  .join(', ');
-
-export function budgetLimits({
-  options,
-}: Pick<Lab<Pick<LabOptions, 'budgetTokens' | 'budgetUsd'>>, 'options'>): BudgetLimits | undefined {
-  const { budgetTokens: tokens, budgetUsd: usd } = options;
-  const name = [tokens && '--budget-tokens', usd && '--budget-usd'].filter(Boolean).join(' or ');
-  return name ? { name, tokens, usd } : undefined;
-}
-
-/** A budget is for the whole run, so what earlier commands spent on it counts. */
-export async function runBudget(stage: Stage): Promise<Budget | undefined> {
-  if (stage.budget) return stage.budget;
-  const limits = budgetLimits(stage);
-  if (!limits) return undefined;
-  const budget = createBudget(limits);
-  for (const spent of await stage.store.read((select) => select<Usage>(`SELECT ${SPENT} FROM attempts`)))
-    budget.charge(spent);
-  return budget;
 }

@@ -56,6 +56,7 @@ function reportJson(run: RunOutline, analysis: Figures) {
     k: run.score.k,
     cut: run.score.cut ?? null,
     judge: run.score.judge,
+    judge_usage: rounded(run.score.usage),
     settings: Object.fromEntries(run.reviewers.map(({ reviewer, identity }) => [reviewer, identity])),
     schema_version: 1,
   };

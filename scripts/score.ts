@@ -2,11 +2,12 @@
 // Alone: npx tsx scripts/score.ts --run-id ID, with the flags of `reviewlab score`.
 
 import { EXIT } from '../common/errors.ts';
+import { forecastJudge } from '../pipeline/outlook.ts';
 import { runStage } from '../pipeline/stages/launch.ts';
 import { planScore, runScore } from '../pipeline/stages/score.ts';
 import type { CommandLab } from './lab/command.ts';
 import { runIfStarted } from './lab/command.ts';
-import { describeScored } from './lab/summaries.ts';
+import { describeJudgeEstimate, describeScored } from './lab/summaries.ts';
 
 export function run({ print, ...lab }: CommandLab): Promise<number> {
   return runStage(lab, 'score', async (stage) => {
@@ -17,7 +18,9 @@ export function run({ print, ...lab }: CommandLab): Promise<number> {
       return EXIT.ok;
     }
     if (stage.options.dryRun) {
-      print('A dry run asks no judge, and saves no score.', { run_id, score_id: null });
+      const judge = await forecastJudge(stage, []);
+      const lines = ['A dry run asks no judge, and saves no score.', ...(judge ? [describeJudgeEstimate(judge)] : [])];
+      print(lines.join('\n'), { run_id, score_id: null, judge });
       return EXIT.ok;
     }
     const scored = await runScore(stage, plan);

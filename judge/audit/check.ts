@@ -1,11 +1,9 @@
-import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import { type Piece, pack, pieceOf } from '../../change/pieces.ts';
 import { block, paragraphs, renderPieces } from '../../change/render.ts';
 import { maskSecrets } from '../../change/secrets.ts';
 import { byText, count, sum } from '../../common/collections.ts';
 import { digest } from '../../common/identity.ts';
-import { packagePath } from '../../common/package.ts';
 import { cutToBytes } from '../../common/text.ts';
 import type { Message, Model } from '../../models/model.ts';
 import { toolSpec } from '../../models/tools.ts';
@@ -13,6 +11,7 @@ import { estimateTokens } from '../../models/usage.ts';
 import { converse } from '../../reviewers/project/loop.ts';
 import { finalTool, readTools } from '../../reviewers/project/tools.ts';
 import type { Work } from '../../reviewers/project/work.ts';
+import { judgePrompt } from '../model-judge.ts';
 import type { JudgeIdentity } from '../run.ts';
 import { type CheckedIssue, type Claim, LABELS } from './types.ts';
 
@@ -136,13 +135,14 @@ type Answer = z.infer<typeof answerSchema>;
 
 const SUBMIT = ['submit_audit', 'Hand in all the issues with their labels.', answerSchema] as const;
 
-function systemPrompt(): string {
-  return readFileSync(packagePath('judge', 'prompts', 'audit.md'), 'utf8').replaceAll('\r\n', '\n');
-}
-
 /** Labels are cached, and audits compared, by this. */
-export function auditorOf(model: Model): JudgeIdentity {
-  return { ...model.identity, type: 'model', prompt: digest([systemPrompt(), toolSpec(...SUBMIT)], 16) };
+export function auditorOf(model: Model, system: string): JudgeIdentity {
+  return {
+    ...model.identity,
+    type: 'model',
+    prompt: digest([system, toolSpec(...SUBMIT)], 16),
+    ...(system !== judgePrompt('audit') && { edited_prompts: true }),
+  };
 }
 
 /** The issues of an answer, without any comment that it does not place exactly once, and what is wrong with it. */
@@ -177,7 +177,7 @@ function readAnswer({ issues }: Answer, { claims, known }: Sitting): { checked: 
  * One conversation, which groups and checks the claims of a sitting. A faulty answer is sent back once; of the next,
  * what is sound is taken. Rejects if that is nothing, and as `converse` does.
  */
-export async function checkClaims(work: Work, sitting: Sitting): Promise<CheckedIssue[]> {
+export async function checkClaims(work: Work, sitting: Sitting, system: string): Promise<CheckedIssue[]> {
   let answer: ReturnType<typeof readAnswer> | undefined;
   const submit = finalTool(...SUBMIT, (given) => {
     const isFirst = !answer;
@@ -187,7 +187,7 @@ export async function checkClaims(work: Work, sitting: Sitting): Promise<Checked
   const tools = [...readTools(work), submit];
   await converse(work, {
     stage: 'audit',
-    system: systemPrompt(),
+    system,
     opening: sitting.opening,
     tools,
     maxTurns: MOST_TURNS,

@@ -34,6 +34,8 @@ export interface Pool {
 
 export interface Auditing extends Pick<Asking, 'concurrency' | 'signal' | 'progress'> {
   model: Model;
+  /** The auditor's prompt. */
+  system: string;
   journal: Journal;
   budget: Budget;
   seed: number;
@@ -110,11 +112,11 @@ export function roomOf(model: Model): number {
 }
 
 /** One sitting after another, each shown the issues of those before it, so that an issue is never counted twice. */
-async function auditPool(work: Work, pool: Pool, { model, journal, seed }: Auditing): Promise<void> {
+async function auditPool(work: Work, pool: Pool, { model, system, journal, seed }: Auditing): Promise<void> {
   let layout = await layoutOf(work, roomOf(model));
   for (let open = openClaims(pool); open.length > 0; open = openClaims(pool)) {
     const sitting = sittingOf(work, open, [...pool.issues.values()], layout, seed);
-    const issues = await checkClaims(work, sitting).catch(async (error) => {
+    const issues = await checkClaims(work, sitting, system).catch(async (error) => {
       work.signal.throwIfAborted();
       if (work.budget.exhausted) throw error;
       const half = Math.floor(layout.room / 2);

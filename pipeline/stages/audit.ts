@@ -7,18 +7,19 @@ import type { AuditSummary } from '../../judge/audit/types.ts';
 import { openJournal } from '../../judge/cache.ts';
 import type { Reviews } from '../../judge/cases.ts';
 import { casesOf } from '../../judge/cases.ts';
-import { createBudget } from '../../models/budget.ts';
+import { judgePrompt } from '../../judge/model-judge.ts';
 import { createModel } from '../../models/client.ts';
 import type { Model } from '../../models/model.ts';
-import { estimateTokens, NO_USAGE, priced, totalTokens } from '../../models/usage.ts';
+import { addUsage, estimateTokens, NO_USAGE, priced, totalTokens } from '../../models/usage.ts';
 import { requireRole } from '../../reviewers/config/load.ts';
 import { workFolders } from '../folders.ts';
 import { addDiffs } from '../import/diffs.ts';
 import type { Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
+import { budgetLimits, judgeAccount } from '../ledger.ts';
 import { openRepositories, repositoryPlaces } from '../sources.ts';
 import type { Forecast } from '../spending.ts';
-import { budgetLimits, confirm } from '../spending.ts';
+import { confirm } from '../spending.ts';
 import { readState } from '../state.ts';
 import { LATEST, saveAudit, selectReviews } from '../store/reviews.ts';
 import type { RunPlan } from '../store/rows.ts';
@@ -32,6 +33,7 @@ export interface AuditForecast extends Pick<Forecast, 'tokens' | 'cost_usd'> {
 
 interface AuditPlan {
   model: Model;
+  system: string;
   plan: RunPlan;
   reviews: Reviews;
   journal: Parameters<typeof poolsOf>[2];
@@ -56,6 +58,7 @@ export function auditModel({ options, config }: Stage): Model {
     throw new UsageError('An audit reads code, which --judge lexical cannot. Set the model of the judge.');
   }
   const model = createModel(requireRole(config, 'judge'));
+  judgePrompt('audit', options.judgePrompts);
   if (options.budgetUsd && !model.prices) {
     throw new UsageError('--budget-usd needs input_price and output_price for the model of the judge');
   }
@@ -98,29 +101,35 @@ export async function planAudit(stage: Stage): Promise<AuditPlan> {
   if (reviews.jobs.length === 0) {
     throw new UsageError(`The run "${store.runId}" has nothing to audit. Run reviewlab review or import first.`);
   }
-  const journal = openJournal(workFolders(options.workDir).audits, auditorOf(model));
+  const system = judgePrompt('audit', options.judgePrompts);
+  const journal = openJournal(workFolders(options.workDir).audits, auditorOf(model, system));
   const pools = await poolsOf(reviews, plan.diff_base, journal);
-  return { model, plan, reviews, journal, pools, estimate: await forecastAudit(stage, pools, model) };
+  return { model, system, plan, reviews, journal, pools, estimate: await forecastAudit(stage, pools, model) };
 }
 
 export async function runAudit(
   stage: Stage,
-  { model, plan, reviews, journal, pools, estimate }: AuditPlan,
+  { model, system, plan, reviews, journal, pools, estimate }: AuditPlan,
 ): Promise<Audited> {
   const { options, store, signal } = stage;
   stage.emit({ type: 'audit_estimate', estimate });
   await confirm(stage, [estimate]);
 
+  const { budget, carried, settle } = await judgeAccount(stage, 'audit', budgetLimits(stage));
   const repositories = await openRepositories(stage, plan);
   const result = await auditPools(pools, {
-    ...{ model, journal, signal },
-    budget: stage.budget ?? createBudget(budgetLimits(stage) ?? { name: 'no budget' }),
+    ...{ model, system, journal, signal, budget },
     seed: plan.selection.seed,
     concurrency: options.judgeConcurrency,
     open: async (pr) => (await openView(await repositories.open(pr, plan.diff_base))).task,
     progress: (total) => trackProgress(stage, 'audit', total),
   }).finally(repositories.close);
-  const audit = await saveAudit(store, reviews, { judge: auditorOf(model), ...result });
+  const audit = await saveAudit(store, reviews, {
+    judge: auditorOf(model, system),
+    ...result,
+    usage: addUsage(carried, result.usage),
+  });
+  settle();
   await addDiffs(store, plan, await repositoryPlaces(stage, plan));
 
   for (const warning of audit.warnings) stage.log(`Warning: ${warning}`);

@@ -6,7 +6,8 @@ import { prName } from '../../dataset/dataset.ts';
 import { formatOf } from '../../dataset/formats.ts';
 import type { JobCounts } from '../../judge/run.ts';
 import { countJobs } from '../../judge/run.ts';
-import { totalTokens } from '../../models/usage.ts';
+import type { Budget } from '../../models/budget.ts';
+import { NO_USAGE, totalTokens, type Usage } from '../../models/usage.ts';
 import type { Contestant } from '../contestant.ts';
 import { buildContestant } from '../contestant.ts';
 import { refuseIdleSettings } from '../flags.ts';
@@ -14,11 +15,12 @@ import { runFolders } from '../folders.ts';
 import type { Job, JobQueue } from '../job.ts';
 import type { Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
+import { budgetLimits, runBudget } from '../ledger.ts';
 import { localQueue } from '../queue/local.ts';
 import { portableOptions } from '../queue/portable.ts';
 import { openRepositories } from '../sources.ts';
 import type { Forecast } from '../spending.ts';
-import { budgetLimits, confirm, forecast, runBudget } from '../spending.ts';
+import { confirm, forecast } from '../spending.ts';
 import {
   createRecorder,
   interleave,
@@ -96,7 +98,10 @@ export async function planReviews(stage: Stage, state: RunState, chosen?: Varian
 /** Tells the estimate, and returns only if a run of that size may start. */
 export async function approveReviews(stage: Stage, { estimate }: ReviewWork): Promise<void> {
   stage.emit({ type: 'review_estimate', estimate });
-  await confirm(stage, Object.values(estimate.reviewers));
+  await confirm(stage, [
+    ...Object.values(estimate.reviewers),
+    ...(estimate.judge && stage.config.judge.model ? [estimate.judge] : []),
+  ]);
 }
 
 function jobsOf({ options }: Stage, { state, variants, open }: ReviewWork): Job[] {
@@ -138,8 +143,23 @@ async function queueOf(stage: Stage, { state, variants }: ReviewWork): Promise<J
   });
 }
 
+/** What is set aside of the budget, so that reviews which use it up can still be scored. It is the judge's share of what is left. */
+function keptForJudge(stage: Stage, estimate: Forecast, { spent }: Budget): Usage {
+  const [judge, { budgetTokens = Infinity, budgetUsd = Infinity }] = [estimate.judge, stage.options];
+  if (!judge || !stage.config.judge.model || stage.budget) return NO_USAGE;
+  const share = (own: number | null, reviews: number | null, left: number): number =>
+    own && left > 0 ? Math.min(own, (left * own) / (own + (reviews ?? own))) : 0;
+  return {
+    ...NO_USAGE,
+    input_tokens: Math.floor(share(judge.tokens, estimate.tokens, budgetTokens - totalTokens(spent))),
+    cost_usd: share(judge.cost_usd, estimate.cost_usd, budgetUsd - (spent.cost_usd ?? 0)),
+  };
+}
+
 async function runJobs(stage: Stage, work: ReviewWork): Promise<void> {
   const [budget, record] = [await runBudget(stage), await createRecorder(stage.store)];
+  const kept = budget ? keptForJudge(stage, work.estimate, budget) : NO_USAGE;
+  budget?.charge(kept);
   const queue = await queueOf(stage, work);
   const progress = trackProgress(stage, 'review', work.open.length);
   await queue(jobsOf(stage, work), {
@@ -158,7 +178,9 @@ async function runJobs(stage: Stage, work: ReviewWork): Promise<void> {
     },
   }).finally(progress.close);
   if (budget?.exhausted) {
-    stage.log(`The budget is used up, at ${plural(totalTokens(budget.spent), 'token')}. A higher one resumes the run.`);
+    const [spent, aside] = [totalTokens(budget.spent) - totalTokens(kept), totalTokens(kept)];
+    const rest = aside > 0 ? `, with ${plural(aside, 'token')} kept for the judge` : '';
+    stage.log(`The budget is used up, at ${plural(spent, 'token')}${rest}. A higher one resumes the run.`);
   }
 }
 

@@ -7,7 +7,7 @@ import { K_VALUES } from '../../judge/analysis/what-if.ts';
 import { openVerdictCache } from '../../judge/cache.ts';
 import { candidates, casesOf, type Reviews } from '../../judge/cases.ts';
 import { applyCut, cutOf, requireSeverities } from '../../judge/cut.ts';
-import type { Asking } from '../../judge/judge.ts';
+import type { Asking, Judge } from '../../judge/judge.ts';
 import { termsOf } from '../../judge/judge.ts';
 import { lexicalJudge } from '../../judge/lexical.ts';
 import { countsOf } from '../../judge/metrics.ts';
@@ -15,23 +15,31 @@ import { createModelJudge } from '../../judge/model-judge.ts';
 import type { Cut, MatchProtocol } from '../../judge/run.ts';
 import type { Rules, Scoring } from '../../judge/score.ts';
 import { scoreReviews } from '../../judge/score.ts';
-import { createBudget, withBudget } from '../../models/budget.ts';
+import { type Budget, type BudgetLimits, createBudget, withBudget } from '../../models/budget.ts';
 import { createModel } from '../../models/client.ts';
 import { pricesOf } from '../../models/settings.ts';
+import { addUsage } from '../../models/usage.ts';
 import { requireRole } from '../../reviewers/config/load.ts';
+import { readPrompts } from '../../reviewers/project/prompts.ts';
 import { JUDGE_SETTINGS, refuseFlags } from '../flags.ts';
 import { workFolders } from '../folders.ts';
 import type { Lab, LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
 import { runFormat } from '../sources.ts';
-import { budgetLimits } from '../spending.ts';
+import { budgetLimits, judgeAccount } from '../ledger.ts';
 import { LATEST, selectReviews } from '../store/reviews.ts';
 import { loadScoredRun, newScoreId } from '../store/scores.ts';
+
+interface HeldAsking extends Asking {
+  limits?: BudgetLimits;
+  /** The same judge under another budget. A judge that costs nothing has none. */
+  within?(budget: Budget): Judge;
+}
 
 interface ScorePlan {
   score_id: string;
   rules: Rules;
-  asking: Asking;
+  asking: HeldAsking;
   cut?: Cut;
   /** The run has this score already. */
   done: boolean;
@@ -48,7 +56,7 @@ export type Scored = Omit<Scoring, 'verdicts' | 'matches'> &
     cause?: string;
   };
 
-async function rulesOf(stage: Stage): Promise<Rules> {
+export async function rulesOf(stage: Stage): Promise<Rules> {
   const { judge, k = 1, kSweep } = stage.options;
   const hasLineTest = (stage.options.k ?? kSweep) !== undefined;
   const protocol =
@@ -102,16 +110,19 @@ function claimCounts(reviews: Reviews): { job_id: string; labelled: number; cred
 }
 
 /** Scores each job's latest attempt, and stores the score whole or not at all. */
-export async function runScore({ store, log }: Stage, { score_id, rules, asking, cut }: ScorePlan): Promise<Scored> {
+export async function runScore(stage: Stage, { score_id, rules, asking, cut }: ScorePlan): Promise<Scored> {
+  const { store, log } = stage;
   const reviews = await store.read((select) => selectReviews(select, LATEST));
   if (reviews.jobs.length === 0) {
     throw new UsageError(`The run "${store.runId}" has nothing to score. Run reviewlab review or import first.`);
   }
   requireSeverities(reviews, cut);
+  const account = asking.within && (await judgeAccount(stage, 'score', asking.limits));
+  const judge = (account && asking.within?.(account.budget)) ?? asking.judge;
   // Every comment is judged, so that a report can try any other cut.
-  const uncut = await scoreReviews(reviews, rules, asking);
+  const uncut = await scoreReviews(reviews, rules, { ...asking, judge });
   const { comments, matches } = cut ? applyCut({ ...reviews, ...uncut }, cut, rules) : { ...reviews, ...uncut };
-  const scoring = { ...uncut, matches };
+  const scoring = { ...uncut, matches, usage: account ? addUsage(account.carried, uncut.usage) : uncut.usage };
   const finals = groupBy(cut ? comments.filter((comment) => !comment.dropped_by) : [], ({ job_id }) => job_id);
   function* stamped<Row>(rows: Row[]): Iterable<Row & { score_id: string }> {
     for (const row of rows) yield { score_id, ...row };
@@ -127,6 +138,7 @@ export async function runScore({ store, log }: Stage, { score_id, rules, asking,
     verdicts: stamped(scoring.verdicts),
     matches: stamped(scoring.matches),
   });
+  account?.settle();
   const { verdicts, matches: _, ...figures } = scoring;
   for (const warning of figures.warnings) log(`Warning: ${warning}`);
   return {
@@ -138,21 +150,24 @@ export async function runScore({ store, log }: Stage, { score_id, rules, asking,
 
 export type JudgeOptions = Pick<
   LabOptions,
-  'workDir' | 'judge' | 'judgeConcurrency' | 'audit' | 'budgetTokens' | 'budgetUsd'
+  'workDir' | 'judge' | 'judgeConcurrency' | 'judgePrompts' | 'audit' | 'budgetTokens' | 'budgetUsd'
 >;
 
 /** The judge that was asked for. A model judge that is not configured is a `UsageError`, never another judge. */
-export async function askingFor(lab: Lab<JudgeOptions>, protocol: MatchProtocol): Promise<Asking> {
+export async function askingFor(lab: Lab<JudgeOptions>, protocol: MatchProtocol): Promise<HeldAsking> {
   const { options, config, signal, typed } = lab;
   const common = { concurrency: options.judgeConcurrency, signal };
   if (options.judge === 'lexical') {
-    if (!options.audit) refuseFlags(typed, JUDGE_SETTINGS, '--judge lexical asks no model.');
+    if (!options.audit) refuseFlags(typed, [...JUDGE_SETTINGS, '--judge-prompts'], '--judge lexical asks no model.');
     return { ...common, judge: lexicalJudge };
   }
   const [model, limits] = [createModel(requireRole(config, 'judge')), budgetLimits({ options })];
   await model.ready?.();
-  const budget = lab.budget ?? (limits && createBudget(limits));
-  const judge = createModelJudge(budget ? withBudget(model, budget) : model, protocol);
+  // Read now, so that an edit during the reviews cannot change the score that was planned.
+  const prompts = options.judgePrompts === undefined ? undefined : readPrompts(options.judgePrompts);
+  const within = (budget?: Budget): Judge =>
+    createModelJudge(budget ? withBudget(model, budget) : model, protocol, prompts);
+  const judge = within(lab.budget ?? (limits && createBudget(limits)));
   const cache = openVerdictCache(workFolders(options.workDir).verdicts, judge.identity);
-  return { ...common, judge, cache, progress: (total) => trackProgress(lab, 'Verdicts', total) };
+  return { ...common, judge, within, limits, cache, progress: (total) => trackProgress(lab, 'Verdicts', total) };
 }

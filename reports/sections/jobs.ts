@@ -3,7 +3,7 @@ import { plural } from '../../common/text.ts';
 import { prName } from '../../dataset/dataset.ts';
 import type { Figures, ReviewerSummary } from '../../judge/analysis/types.ts';
 import { JOB_STATUSES, type RunOutline } from '../../judge/run.ts';
-import { totalTokens } from '../../models/usage.ts';
+import { totalTokens, type Usage } from '../../models/usage.ts';
 import { plot } from '../charts.ts';
 import {
   type Block,
@@ -91,6 +91,10 @@ function costChart(analysis: Figures): Chart[] {
   return [plot(frame(analysis, 'cost', 'F1 against cost, with 95% intervals'), across, 'F1', points)];
 }
 
+export function describeUsage(usage: Usage): string {
+  return [plural(totalTokens(usage), 'token'), dollars(usage.cost_usd)].filter(Boolean).join(' and ');
+}
+
 export function cost(run: RunOutline, analysis: Figures): Block[] {
   const figures = table(
     analysis.reviewers,
@@ -105,13 +109,14 @@ export function cost(run: RunOutline, analysis: Figures): Block[] {
     },
     UNKNOWN,
   );
-  if (figures.columns.length === 1) return [];
   const estimated = analysis.reviewers.filter((row) => row.cost.usage?.estimated).map((row) => row.reviewer);
   const { usage } = run.score;
   const remarks = [
-    'Failed attempts are counted.',
     estimated.length && `Some token counts of ${estimated.join(', ')} are estimates, since the provider gave none.`,
-    usage.requests && `Apart from these, the judge used ${plural(totalTokens(usage), 'token')} in this scoring.`,
+    usage.requests && `The judge used ${describeUsage(usage)} in this scoring.`,
+    run.audit?.usage.requests && `The audit used ${describeUsage(run.audit.usage)}.`,
   ];
-  return [figures, text(remarks.filter(Boolean).join(' ')), ...costChart(analysis)];
+  const [remark, measured] = [remarks.filter(Boolean).join(' '), figures.columns.length > 1];
+  if (!measured) return remark ? [text(remark)] : [];
+  return [figures, text(`Failed attempts are counted. ${remark}`.trim()), ...costChart(analysis)];
 }

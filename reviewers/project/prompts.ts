@@ -1,5 +1,5 @@
 import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { maskSecrets } from '../../change/secrets.ts';
 import { type PromptFiles, readPromptFolder } from '../../change/tuning.ts';
 import { messageOf, UsageError } from '../../common/errors.ts';
@@ -8,7 +8,8 @@ import { digest } from '../../common/identity.ts';
 import { packagePath } from '../../common/package.ts';
 import { fill, variablesOf } from '../../common/text.ts';
 
-const BUILT_IN = packagePath('reviewers', 'project', 'prompts');
+const FOLDER = packagePath('reviewers', 'project', 'prompts');
+const ownFiles = (): string[] => readdirSync(FOLDER).map((file) => join(FOLDER, file));
 
 export interface Prompts {
   render(name: string, values?: Record<string, string | number>): string;
@@ -19,13 +20,11 @@ export interface Prompts {
   edited: Record<string, string>;
 }
 
-/** The prompts in `builtIn`, with those in `overrides` in their place. A mistake there throws before any model call. */
-export function loadPrompts(overrides?: string | PromptFiles, builtIn = BUILT_IN): Prompts {
+/** The prompts at the paths `builtIn`, with those in `overrides` in their place. A mistake there throws before any model call. */
+export function loadPrompts(overrides?: string | PromptFiles, builtIn = ownFiles()): Prompts {
   const nameOf = (file: string): string => file.replace(/\.md$/, '');
-  const originals = new Map(
-    readdirSync(builtIn).map((file) => [file, textOf(readFileSync(join(builtIn, file)), file)]),
-  );
-  const { folder = '', files = {} } = (typeof overrides === 'string' ? readFolder(overrides) : overrides) ?? {};
+  const originals = new Map(builtIn.map((path) => [basename(path), textOf(readFileSync(path), path)]));
+  const { folder = '', files = {} } = (typeof overrides === 'string' ? readPrompts(overrides) : overrides) ?? {};
   const edited: Prompts['edited'] = {};
   for (const [file, bytes] of Object.entries<Buffer>(files)) {
     const [where, original] = [join(folder, file), originals.get(file)];
@@ -53,7 +52,7 @@ function textOf(bytes: Buffer, name: string): string {
   return decodeText(bytes, name).replace(/\r\n?/g, '\n').trim();
 }
 
-function readFolder(folder: string): PromptFiles {
+export function readPrompts(folder: string): PromptFiles {
   try {
     return { folder, files: readPromptFolder(folder) };
   } catch (error) {
@@ -62,12 +61,12 @@ function readFolder(folder: string): PromptFiles {
 }
 
 /** Copies the built-in prompts for editing and gives their paths. It never overwrites a file. */
-export function exportPrompts(folder: string, builtIn = BUILT_IN): string[] {
-  const files = readdirSync(builtIn);
+export function exportPrompts(folder: string, builtIn = ownFiles()): string[] {
+  const files = builtIn.map((path) => basename(path));
   const taken = files.find((file) => existsSync(join(folder, file)));
   if (taken)
     throw new UsageError(`${join(folder, taken)} exists already. Export to a new folder, so that no edit is lost.`);
   mkdirSync(folder, { recursive: true });
-  for (const file of files) copyFileSync(join(builtIn, file), join(folder, file), constants.COPYFILE_EXCL);
+  for (const path of builtIn) copyFileSync(path, join(folder, basename(path)), constants.COPYFILE_EXCL);
   return files.map((file) => join(folder, file));
 }

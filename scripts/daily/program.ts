@@ -119,10 +119,9 @@ function createProgram(finish: (code: number) => void): Command {
     async () => (await import('./sessions.ts')).list,
   );
   runs(
-    addFormat(addRepo(session.command('show <id>').description("print a review's result"))).option(
-      '--events',
-      'print every model call and tool result instead, as JSON Lines',
-    ),
+    addFormat(addRepo(session.command('show <id>').description("print a review's result")))
+      .option('--events', 'print every model call and tool result instead, as JSON Lines')
+      .option('--work-dir <dir>', "a benchmark's work folder, for the session of one of its jobs (default: this one)"),
     async () => (await import('./sessions.ts')).show,
   );
   runs(

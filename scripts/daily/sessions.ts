@@ -4,13 +4,14 @@ import { formatBytes } from '../../common/limits.ts';
 import { plural, printable, thousands } from '../../common/text.ts';
 import { painter, table } from '../../delivery/formats/terminal.ts';
 import { findingText, report } from '../../delivery/formats/text.ts';
-import { findSession, pruneSessions } from '../../delivery/history.ts';
+import { completeId, findSession, pruneSessions } from '../../delivery/history.ts';
 import { bySeverity, toPrinted } from '../../delivery/printed.ts';
 import { addUsage, NO_USAGE, totalTokens } from '../../models/usage.ts';
+import { jobSessionFolders } from '../../pipeline/folders.ts';
 import { buildResult } from '../../reviewers/result.ts';
 import type { ReviewResult } from '../../reviewers/reviewer.ts';
 import { finishedWork } from '../../reviewers/session/resume.ts';
-import { listSessions, readSession, type Session, sessionPath } from '../../reviewers/session/store.ts';
+import { listSessions, readSession, type Session, sessionIds, sessionPath } from '../../reviewers/session/store.ts';
 import type { DailyOptions } from './options.ts';
 import { log, print, printJson } from './streams.ts';
 
@@ -74,13 +75,26 @@ function soFar({ start, events }: Session): ReviewResult {
   );
 }
 
+/** One of the user's own sessions, else the path of a benchmark job's. */
+function logOf(id: string, workDir: string): string {
+  if (id.endsWith('.jsonl') || sessionIds().includes(id)) return id;
+  const folders = new Map(
+    jobSessionFolders(workDir).flatMap((folder) => sessionIds(folder).map((one) => [one, folder])),
+  );
+  const found = completeId(id, [...folders.keys()]);
+  if (found) return sessionPath(found, folders.get(found));
+  throw new UsageError(
+    `There is no session "${id}". See the ids with: review session list. For a benchmark's, name its --work-dir.`,
+  );
+}
+
 /** The result as the reviewer gave it, before any decision or gate. */
 export async function show(
-  { repo, format, events }: DailyOptions & { events?: boolean },
+  { repo, format, events, workDir = '.' }: DailyOptions & { events?: boolean; workDir?: string },
   typed: string,
 ): Promise<number> {
   if (events && format === 'text') throw new UsageError('--events prints JSON Lines, not --format text.');
-  const id = await findSession(typed, repo);
+  const id = logOf(await findSession(typed, repo), workDir);
   const session = readSession(id);
   const { start, end } = session;
   const result = toPrinted(end?.result ?? soFar(session), start);

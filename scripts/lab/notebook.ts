@@ -1,5 +1,3 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { delimiter, join, resolve } from 'node:path';
@@ -7,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { EXIT, UsageError } from '../../common/errors.ts';
 import { writeAtomic } from '../../common/files.ts';
 import { packagePath } from '../../common/package.ts';
+import { findProgram, runProgram } from '../../common/process.ts';
 import { SECRET_VARIABLE } from '../../models/settings.ts';
 import { workFolders } from '../../pipeline/folders.ts';
 import { openScoredRun } from '../../pipeline/store/scores.ts';
@@ -48,7 +47,7 @@ async function copyNotebooks(folder: string): Promise<void> {
 }
 
 function requirePrograms(): void {
-  const missing = PROGRAMS.filter(({ command }) => spawnSync(command, ['--version']).status !== 0);
+  const missing = PROGRAMS.filter(({ command }) => !findProgram(command, process.env.PATH));
   if (missing.length === 0) return;
   const names = missing.map(({ conda }) => conda);
   throw new UsageError(
@@ -65,8 +64,8 @@ export async function notebook({
   options,
   signal,
   log,
-}: CommandLab<{ workDir: string; runId?: string }>): Promise<number> {
-  const { workDir, runId } = options;
+}: CommandLab<{ workDir: string; runId?: string; ip?: string; port?: number }>): Promise<number> {
+  const { workDir, runId, ip, port } = options;
   if (runId) await openScoredRun(workDir, runId, {}, { signal, log });
   const folder = resolve(workDir, 'notebooks');
   await copyNotebooks(folder);
@@ -78,14 +77,22 @@ export async function notebook({
   await writeAtomic(join(jupyterData, 'kernels', 'deno', 'kernel.json'), JSON.stringify(KERNEL));
   const JUPYTER_PATH = [jupyterData, process.env.JUPYTER_PATH].filter(Boolean).join(delimiter);
   const passed = Object.entries(process.env).filter(([name]) => !SECRET_VARIABLE.test(name));
-  const jupyter = spawn('jupyter-lab', ['explore.ipynb'], {
+  // Root is the usual user in a container, and Jupyter refuses it unasked. The flag changes nothing for anyone else.
+  const flags = ['--allow-root', ...(ip ? [`--ip=${ip}`] : []), ...(port ? [`--port=${port}`] : [])];
+  const jupyter = {
+    command: findProgram('jupyter-lab', process.env.PATH) as string,
+    args: [...flags, 'explore.ipynb'],
     cwd: folder,
     env: { ...Object.fromEntries(passed), JUPYTER_PATH, REVIEWLAB_NOTEBOOK_RUN: runId },
-    stdio: ['ignore', 'inherit', 'inherit'],
-  });
-  // SIGTERM makes Jupyter close its kernels and end, where Ctrl-C would make it ask first.
-  signal.addEventListener('abort', () => jupyter.kill());
-  const [code] = await once(jupyter, 'close');
-  if (signal.aborted) return EXIT.interrupted;
-  return code === 0 ? EXIT.ok : EXIT.failed;
+    maxBytes: Infinity,
+    onOutput: (text: string) => process.stdout.write(text),
+    onErrorOutput: (text: string) => process.stderr.write(text),
+    sparesDetached: true,
+  };
+  try {
+    return (await runProgram(jupyter, signal)).code === 0 ? EXIT.ok : EXIT.failed;
+  } catch (error) {
+    if (signal.aborted) return EXIT.interrupted;
+    throw error;
+  }
 }

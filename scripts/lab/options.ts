@@ -61,7 +61,11 @@ function judgeOption(): Option {
 }
 
 export function addJudgeOptions(command: Command): Command {
-  return command.addOption(judgeOption()).addOption(judgeConcurrency());
+  return command.addOption(judgeOption()).addOption(judgeConcurrency()).addOption(judgePrompts());
+}
+
+function judgePrompts(): Option {
+  return new Option('--judge-prompts <dir>', "prompts that replace the judge's, from: prompts export --judge");
 }
 
 function judgeConcurrency(): Option {
@@ -128,13 +132,14 @@ export function addStageOptions(command: Command): Command {
     .option('--include <glob>', 'review only these files (repeatable)', collect)
     .option('--exclude <glob>', 'leave out these files (repeatable)', collect)
     .option('--queue <url>', 'send jobs to workers through this Valkey or Redis server')
-    .option('--dry-run', 'ask no model and save nothing; review and audit print an estimate')
+    .option('--dry-run', 'ask no model and save nothing; print an estimate')
     .option('--yes', 'start a run of any estimated size')
-    .option('--budget-tokens <n>', "tokens for the run's reviews, and again for each scoring or audit", integer(1))
+    .option('--budget-tokens <n>', 'tokens for the whole run: reviews, scores and audits', integer(1))
     .option('--budget-usd <amount>', 'the same in US dollars', positive)
     .optionsGroup('Score, audit and report:');
   return addScoreOptions(command)
     .addOption(judgeConcurrency())
+    .addOption(judgePrompts())
     .option('--audit', 'in all: also run the audit')
     .option('--k-sweep <lines>', 'also judge pairs this far apart, to show the sensitivity to k', integer(0));
 }

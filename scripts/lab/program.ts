@@ -16,6 +16,7 @@ import {
   addWorkDir,
   choice,
   collect,
+  integer,
 } from './options.ts';
 
 const program = new Command('reviewlab').description('Measure code reviewers on a benchmark.').version(VERSION);
@@ -92,7 +93,10 @@ bind(
   async () => (await import('./query.ts')).exportViews,
 );
 bind(
-  add('notebook', 'open the notebooks').option('--run-id <id>', 'run to show (default: the latest)'),
+  add('notebook', 'open the notebooks')
+    .option('--run-id <id>', 'run to show (default: the latest)')
+    .option('--ip <address>', 'where Jupyter listens; from outside a container, 0.0.0.0 (default: localhost)')
+    .option('--port <n>', "Jupyter's port (default: 8888 or the next free one)", integer(1)),
   async () => (await import('./notebook.ts')).notebook,
 );
 
@@ -110,9 +114,10 @@ bind(
 bind(
   program
     .command('prompts')
-    .description("work with the reviewer's prompts")
+    .description('work with the prompts of the reviewer and the judge')
     .command('export <dir>')
-    .description('copy them out to edit'),
+    .description('copy them out to edit')
+    .option('--judge', "the judge's, not the reviewer's"),
   async () => copyPrompts,
 );
 bind(
@@ -129,13 +134,14 @@ bind(
   async () => (await import('./judge.ts')).agreement,
 );
 
-async function copyPrompts({ print }: CommandLab<unknown>, folder: string): Promise<number> {
+async function copyPrompts({ options, print }: CommandLab<{ judge?: boolean }>, folder: string): Promise<number> {
   const { exportPrompts } = await import('../../reviewers/project/prompts.ts');
-  const files = exportPrompts(folder);
-  print(
-    `Wrote ${plural(files.length, 'prompt')} to ${folder}. Edit some, and name the folder as "prompts" in a variants file.`,
-    files,
+  const files = exportPrompts(
+    folder,
+    options.judge ? (await import('../../judge/model-judge.ts')).JUDGE_PROMPTS : undefined,
   );
+  const use = options.judge ? 'pass the folder as --judge-prompts' : 'name the folder as "prompts" in a variants file';
+  print(`Wrote ${plural(files.length, 'prompt')} to ${folder}. Edit some, and ${use}.`, files);
   return EXIT.ok;
 }
 

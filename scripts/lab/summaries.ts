@@ -5,7 +5,9 @@ import { sum } from '../../common/collections.ts';
 import { plural } from '../../common/text.ts';
 import { cutFlags } from '../../judge/cut.ts';
 import { describeJudge } from '../../judge/judge.ts';
+import type { Usage } from '../../models/usage.ts';
 import type { BenchmarkEvent } from '../../pipeline/lab.ts';
+import type { JudgeEstimate } from '../../pipeline/outlook.ts';
 import type { Estimate, Forecast } from '../../pipeline/spending.ts';
 import type { Audited, AuditForecast } from '../../pipeline/stages/audit.ts';
 import type { Prepared } from '../../pipeline/stages/prepare.ts';
@@ -13,6 +15,7 @@ import type { Reviewed } from '../../pipeline/stages/review.ts';
 import type { Scored } from '../../pipeline/stages/score.ts';
 import { dollars } from '../../reports/document.ts';
 import { auditTable } from '../../reports/sections/audit.ts';
+import { describeUsage } from '../../reports/sections/jobs.ts';
 import { renderTable } from '../../reports/terminal.ts';
 
 export function amounts({ tokens, cost_usd }: Pick<Estimate, 'tokens' | 'cost_usd'>): string {
@@ -26,7 +29,26 @@ export function describeForecast(total: Forecast): string {
   const parts = Object.entries(total.reviewers)
     .filter(([, part]) => part.jobs > 0)
     .map(([name, part]) => `  ${name}: ${plural(part.jobs, 'job')}, ${amounts(part)}; ${part.basis}`);
-  return [`${plural(total.jobs, 'job')} to run. Estimate: ${amounts(total)}`, ...parts].join('\n');
+  const { judge, warnings } = total;
+  const both = (key: 'tokens' | 'cost_usd'): number | null =>
+    total[key] === null || judge?.[key] === null ? null : (total[key] as number) + (judge?.[key] ?? 0);
+  return [
+    `${plural(total.jobs, 'job')} to run. Estimate: ${amounts(total)}`,
+    ...parts,
+    ...(judge?.tokens
+      ? [describeJudgeEstimate(judge), `In all: ${amounts({ tokens: both('tokens'), cost_usd: both('cost_usd') })}`]
+      : []),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+  ].join('\n');
+}
+
+export function describeJudgeEstimate(judge: JudgeEstimate): string {
+  return `The judge: ${amounts(judge)}; ${judge.basis}`;
+}
+
+function judgeUse(usage: Usage): string {
+  const cost = usage.requests > 0 ? ` (${describeUsage(usage)})` : '';
+  return `${plural(usage.requests, 'judge request')}${cost}`;
 }
 
 export function describeAuditForecast(expected: AuditForecast): string {
@@ -55,7 +77,7 @@ export function describeJobs({ reviewers }: Pick<Reviewed, 'reviewers'>): string
 export function describeScored(scored: Scored): string {
   const { run_id, score_id, protocol, k, cut, pairs, matches, undecided, undecided_other, cause } = scored;
   return [
-    `Saved ${score_id} of ${run_id}: ${plural(pairs, 'pair')}, ${plural(matches, 'match', 'matches')}, ${plural(scored.usage.requests, 'judge request')}.`,
+    `Saved ${score_id} of ${run_id}: ${plural(pairs, 'pair')}, ${plural(matches, 'match', 'matches')}, ${judgeUse(scored.usage)}.`,
     `Judge: ${describeJudge(scored.judge)}. Protocol: ${protocol}${protocol === 'one-to-one' ? `, k = ${k}` : ''}.`,
     ...(cut ? [`Applied to the stored comments:${cutFlags(cut)}.`] : []),
     ...(cause === undefined
@@ -71,7 +93,7 @@ export function describeAudited(audit: Audited): string {
   const issues = sum(Object.values(audit.issues), (count) => count);
   return [
     ...(audit.complete ? [] : [`Incomplete: ${audit.gaps.join(' ')}`, `First cause: ${audit.cause}`, '']),
-    `Saved ${audit.audit_id} of ${audit.run_id}: ${plural(issues, 'issue')}, ${plural(audit.usage.requests, 'judge request')}. Model-labelled by ${describeJudge(audit.judge)}.`,
+    `Saved ${audit.audit_id} of ${audit.run_id}: ${plural(issues, 'issue')}, ${judgeUse(audit.usage)}. Model-labelled by ${describeJudge(audit.judge)}.`,
     '',
     renderTable(auditTable(audit)),
   ].join('\n');

@@ -12,11 +12,13 @@ const PATH = [fromConda('deno', 'jupyterlab', 'nbconvert'), process.env.PATH].jo
 /** Runs `reviewlab notebook` until JupyterLab answers, then stops it as Ctrl-C does. */
 async function openAndClose(work, home) {
   const settings = {
-    ServerApp: { allow_root: true, ip: '127.0.0.1' },
     LabApp: { open_browser: false, extension_manager: 'readonly' },
   };
   writeFiles(home, { '.jupyter/jupyter_lab_config.json': JSON.stringify(settings) });
-  const { child, output, finished } = start('reviewlab', ['notebook', '--work-dir', work], { home, env: { PATH } });
+  const { child, output, finished } = start('reviewlab', ['notebook', '--work-dir', work, '--ip', '127.0.0.1'], {
+    home,
+    env: { PATH },
+  });
   try {
     const address = /(http:\/\/127\.0\.0\.1:\d+)\/\S*(\?token=\w+)/;
     await vi.waitFor(() => expect(output.stderr).toMatch(address), { timeout: 120_000, interval: 200 });

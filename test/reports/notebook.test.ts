@@ -25,3 +25,12 @@ test("a file of the user's own that has the helper's name is left alone", async 
   expect([code, readFileSync(join(work, 'notebooks', 'helper.ts'), 'utf8')]).toEqual([2, 'mine']);
   expect(stderr).toContain("is not reviewlab's helper");
 });
+
+test('Jupyter may run as root, listens where it is told, and its address is shown', async () => {
+  const bin = scratch();
+  for (const name of ['jupyter-lab', 'deno'])
+    writeFileSync(join(bin, name), '#!/bin/sh\necho "$@" >&2\n', { mode: 0o755 });
+  const open = (...flags) => reviewlab(['notebook', ...flags], { env: { PATH: bin } });
+  expect(await open()).toMatchObject({ code: 0, stderr: expect.stringContaining('\n--allow-root explore.ipynb') });
+  expect((await open('--ip', '127.0.0.1', '--port', '8890')).stderr).toContain('--ip=127.0.0.1 --port=8890');
+});
