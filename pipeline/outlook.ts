@@ -24,7 +24,7 @@ export interface JudgeEstimate extends Omit<Estimate, 'jobs'> {
 }
 
 /** These err high. The default reviewer gave rise to 5 to 7 questions a job on AACR-Bench. */
-const GUESS = { questions: 7, text: 'x'.repeat(400), auditInput: 57_000, auditOutput: 3000 };
+const GUESS = { questions: 7, inSample: 3, text: 'x'.repeat(400), auditInput: 57_000, auditOutput: 3000 };
 const TYPICAL: JudgeQuestion = { comment: GUESS.text, references: [GUESS.text] };
 
 /** Stands in where no judge is set yet. It is never called. */
@@ -58,7 +58,11 @@ async function rehearse(stage: Stage, judge: Judge, stored?: VerdictCache): Prom
  * What the judge will cost for the jobs that are `open`, with their audit if that is asked for. A dry run also counts
  * the stored comments that have no verdict yet. Undefined where no model would be asked.
  */
-export async function forecastJudge(stage: Stage, open: { pr_url: string }[]): Promise<JudgeEstimate | undefined> {
+export async function forecastJudge(
+  stage: Stage,
+  open: { pr_url: string }[],
+  dataset?: string,
+): Promise<JudgeEstimate | undefined> {
   const { options, config, store } = stage;
   const scores = options.judge !== 'lexical';
   if (!scores && !options.audit) return undefined;
@@ -68,7 +72,7 @@ export async function forecastJudge(stage: Stage, open: { pr_url: string }[]): P
   const cache = settings && openVerdictCache(workFolders(options.workDir).verdicts, judge.identity);
   const known = scores && options.dryRun && store.exists() ? await rehearse(stage, judge, cache) : NO_USAGE;
 
-  const questions = scores ? open.length * GUESS.questions : 0;
+  const questions = scores ? open.length * (dataset === 'sample' ? GUESS.inSample : GUESS.questions) : 0;
   const audited = options.audit ? new Set(open.map(({ pr_url }) => pr_url)).size : 0;
   const one = judge.estimate?.(TYPICAL) ?? NO_USAGE;
   const ahead = {

@@ -168,7 +168,7 @@ export async function forecast(
     tokens: total('tokens'),
     cost_usd: total('cost_usd'),
     reviewers: Object.fromEntries(entries),
-    judge: await forecastJudge(stage, jobs),
+    judge: await forecastJudge(stage, jobs, dataset),
     warnings: stage.options.dryRun ? sizeWarnings(state, names.size) : [],
   };
 }

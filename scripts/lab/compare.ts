@@ -20,7 +20,7 @@ import { decimal, excerpt, percent, tableOf } from './tables.ts';
 
 type Options = ScoreChoice & { workDir: string; runId?: string };
 
-const SIDE = /^(?:([^@/]+)(?:@([^/]+))?\/)?(.+)$/;
+export const SIDE = /^(?:([^@/]+)(?:@([^/]+))?\/)?(.+)$/;
 
 async function loadContenders(lab: CommandLab<Options>, sides: string[]): Promise<Contender[]> {
   const { options } = lab;

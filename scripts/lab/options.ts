@@ -76,7 +76,7 @@ function judgeConcurrency(): Option {
 
 /** How `score` scores. A command that reads a score takes the latest that was made so. */
 export function addScoreOptions(command: Command): Command {
-  return command
+  command
     .addOption(judgeOption())
     .option('--k <lines>', 'how far apart a comment and a reference may lie (default: 1)', integer(0))
     .addOption(
@@ -84,7 +84,12 @@ export function addScoreOptions(command: Command): Command {
         ...PROTOCOLS,
       ]),
     )
-    .option('--score-id <id>', 'score to read (default: the latest that fits), or a name for a new one')
+    .option('--score-id <id>', 'score to read (default: the latest that fits), or a name for a new one');
+  return addCutOptions(command);
+}
+
+export function addCutOptions(command: Command): Command {
+  return command
     .option('--min-confidence <n>', 'count only comments this sure; one that gives no confidence is at 0.5', fraction)
     .addOption(choice('--min-severity <level>', 'count only comments this severe', [...SEVERITIES]));
 }

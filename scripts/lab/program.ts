@@ -8,6 +8,7 @@ import type { CommandLab } from './command.ts';
 import { addStageFlags, bind, givenFlags, runProgram } from './command.ts';
 import { addDatasetCommand } from './dataset.ts';
 import {
+  addCutOptions,
   addFormat,
   addJobOptions,
   addJudgeOptions,
@@ -110,6 +111,17 @@ bind(
     ['general', 'options', 'reviewer', 'reflection', 'judge', 'proposer'],
   ),
   async () => (await import('./optimize.ts')).run,
+);
+bind(
+  addCutOptions(
+    addFormat(
+      add('promote <variant>', "write RUN[@SCORE]/REVIEWER, with that score's cuts, into a repository's policy"),
+    ),
+  )
+    .option('--repo <dir>', 'the checkout to write into (default: this one)')
+    .option('--run-id <id>', 'run of a variant that is only REVIEWER')
+    .option('--dry-run', 'show what would change, and write nothing'),
+  async () => (await import('./promote.ts')).promote,
 );
 bind(
   program

@@ -100,7 +100,10 @@ test.each(['SIGKILL', 'SIGINT'] as const)('%s loses no verdict that had arrived'
   child.kill(signal);
   expect((await finished).code).toBe(signal === 'SIGINT' ? 130 : null);
   const resumed = await lab.run(SCORE, server.env('judge'));
-  expect(resumed.json).toMatchObject({ score_id: 'score-1', matches: 8, usage: { requests: 3 } });
+  expect(resumed.json).toMatchObject({ score_id: 'score-1', matches: 8 });
+  expect(server.requests).toHaveLength(9);
+  // The score's cost includes the stopped try. Only a kill hides the request that was under way.
+  expect(resumed.json.usage.requests).toBe(signal === 'SIGINT' ? 9 : 8);
 });
 
 test('a score stays as it was made, and does not pass as current once the run has moved on', async () => {
