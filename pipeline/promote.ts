@@ -160,7 +160,7 @@ export async function promote(lab: Lab<PromoteOptions>): Promise<Promotion> {
       before.agent !== 'project' &&
       `${path} names the agent ${before.agent}. These settings apply only where that is a project reviewer.`,
     settings.min_severity !== policy.min_severity &&
-      `The gate stays at ${settings.min_severity}, and the variant had ${policy.min_severity ?? 'none'}. Findings that reach a gate may get a further check.`,
+      `The gate stays at ${settings.min_severity}, and the variant itself set ${policy.min_severity ?? 'none'}. Findings that reach a gate may get a further check.`,
     filtered && 'The variant was measured on some of the files. Its include and exclude are not written.',
     before.prompts !== undefined &&
       before.prompts !== settings.prompts &&

@@ -13,7 +13,7 @@ import type { Usage } from '../../models/usage.ts';
 import { requireRole } from '../../reviewers/config/load.ts';
 import { workFolders } from '../folders.ts';
 import { type Lab, type LabOptions, trackProgress } from '../lab.ts';
-import { budgetLimits } from '../spending.ts';
+import { budgetLimits } from '../ledger.ts';
 import { leaveOut, type MinedChange, type Mining } from './changes.ts';
 
 export type VetOptions = Pick<LabOptions, 'workDir' | 'judgeConcurrency' | 'budgetTokens'>;

@@ -6,6 +6,7 @@ import { differences, type Identity } from '../../common/identity.ts';
 import { selectPrs } from '../../dataset/select.ts';
 import { auditorOf } from '../../judge/audit/check.ts';
 import { termsOf } from '../../judge/judge.ts';
+import { judgePrompt } from '../../judge/model-judge.ts';
 import { createModel } from '../../models/client.ts';
 import { requireRole } from '../../reviewers/config/load.ts';
 import { loadPrompts } from '../../reviewers/project/prompts.ts';
@@ -85,7 +86,11 @@ export async function planSearch(
   // A rerun must repeat these. The budget, the rounds and the proposer may change.
   const settings: Identity = {
     ...{ original: original.name, dataset: dataset.hash, ...split, seed, batch_prs: batchPrs, repetitions },
-    ...{ diff_base: options.diffBase ?? 'merge-base', cut: scoring.cut, auditor: auditorOf(models.judge) },
+    ...{
+      diff_base: options.diffBase ?? 'merge-base',
+      cut: scoring.cut,
+      auditor: auditorOf(models.judge, judgePrompt('audit', options.judgePrompts)),
+    },
     ...termsOf({ ...scoring.rules, judge: scoring.asking.judge.identity }),
   };
   const saved = await onlyRow(store, 'optimizations');

@@ -25,8 +25,8 @@ import { JUDGE_SETTINGS, refuseFlags } from '../flags.ts';
 import { workFolders } from '../folders.ts';
 import type { Lab, LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
-import { runFormat } from '../sources.ts';
 import { budgetLimits, judgeAccount } from '../ledger.ts';
+import { runFormat } from '../sources.ts';
 import { LATEST, selectReviews } from '../store/reviews.ts';
 import { loadScoredRun, newScoreId } from '../store/scores.ts';
 

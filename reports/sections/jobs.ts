@@ -114,7 +114,7 @@ export function cost(run: RunOutline, analysis: Figures): Block[] {
   const remarks = [
     estimated.length && `Some token counts of ${estimated.join(', ')} are estimates, since the provider gave none.`,
     usage.requests && `The judge used ${describeUsage(usage)} in this scoring.`,
-    run.audit?.usage.requests && `The audit used ${describeUsage(run.audit.usage)}.`,
+    analysis.audit?.usage.requests && `The audit used ${describeUsage(analysis.audit.usage)}.`,
   ];
   const [remark, measured] = [remarks.filter(Boolean).join(' '), figures.columns.length > 1];
   if (!measured) return remark ? [text(remark)] : [];
