@@ -111,13 +111,16 @@ export const COUNT_COLUMNS: Columns<Omit<Counts, 'credited' | 'generated'> & { g
 
 type RateRow = Rates & { intervals?: Record<Metric, Interval | null> };
 
+export function withInterval(share: number | null, interval?: Interval | null): string | undefined {
+  const value = percent(share);
+  return value && interval
+    ? `${value} (${(interval.low * 100).toFixed(1)}–${(interval.high * 100).toFixed(1)})`
+    : value;
+}
+
 function rate(row: RateRow, metric: Metric): string | undefined {
-  const interval = row.intervals?.[metric];
-  const value = percent(row[metric]);
   // A headline rate, which has intervals, keeps its column even when it has nothing to divide by.
-  if (!value) return row.intervals && 'n/a';
-  if (!interval) return value;
-  return `${value} (${(interval.low * 100).toFixed(1)}–${(interval.high * 100).toFixed(1)})`;
+  return withInterval(row[metric], row.intervals?.[metric]) ?? (row.intervals && 'n/a');
 }
 
 /** Each rate with its interval, where the row has one. */

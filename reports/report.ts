@@ -7,6 +7,7 @@ import type { RunOutline } from '../judge/run.ts';
 import { IMPORTED } from '../pipeline/state.ts';
 import { type Block, type Report, table, text } from './document.ts';
 import { audit } from './sections/audit.ts';
+import { falseAlarms, groundedFigures, titledFor } from './sections/datasets.ts';
 import { completion, cost } from './sections/jobs.ts';
 import { breakdowns, REVIEWER, repositories, results, stability } from './sections/results.ts';
 import { lead, pairedTests } from './sections/verdict.ts';
@@ -20,6 +21,8 @@ const CREDITS = new Map([
   ],
   ['sample', 'the sample that comes with reviewlab, written and labelled by a model'],
 ]);
+
+const TITLES = { 'one-to-one': 'one-to-one matching', 'file-coverage': 'file coverage', grounded: 'grounded rates' };
 
 /** The project reviewer has a model's whole settings under this key, and Claude Code only a name. */
 function modelOf({ model }: Identity): string | undefined {
@@ -60,7 +63,7 @@ export function buildReport(run: RunOutline, analysis: Figures): Report {
   const skipped = run.prs.length - prs.length;
   const { protocol, k, judge, cut } = run.score;
   const sections = {
-    Results: results(analysis),
+    Results: [...results(analysis), ...groundedFigures(analysis, protocol), ...falseAlarms(analysis)],
     'Paired tests': pairedTests(analysis.comparisons, [...analysis.gaps, ...analysis.caveats]),
     Audit: audit(run, analysis),
     Completion: completion(run, analysis),
@@ -74,7 +77,7 @@ export function buildReport(run: RunOutline, analysis: Figures): Report {
     Setup: setup(run),
   };
   return {
-    title: `Run ${run.run_id}: ${protocol === 'one-to-one' ? 'one-to-one matching' : 'file coverage'}`,
+    title: `Run ${run.run_id}: ${TITLES[protocol]}`,
     gaps: analysis.gaps,
     summary: [
       `${plural(prs.length, 'pull request')}${skipped ? ` (${skipped} more skipped)` : ''}`,
@@ -84,10 +87,10 @@ export function buildReport(run: RunOutline, analysis: Figures): Report {
       ...(protocol === 'one-to-one' ? [`k = ${k}`] : []),
       ...(cut ? [`cut with${cutFlags(cut)}`] : []),
     ].join(' · '),
-    lead: lead(analysis, analysis.audit !== null),
+    lead: lead(analysis, analysis.audit !== null).map((block) => titledFor(protocol, block)),
     caveats: [...analysis.caveats, ...run.score.warnings],
     sections: Object.entries(sections)
-      .map(([title, blocks]) => ({ title, blocks }))
+      .map(([title, blocks]) => ({ title, blocks: blocks.map((block) => titledFor(protocol, block)) }))
       .filter(({ blocks }) => blocks.length > 0),
   };
 }

@@ -3,6 +3,7 @@ import type { Figures } from '../judge/analysis/types.ts';
 import type { RunOutline } from '../judge/run.ts';
 import { type Block, oneLine, type Report, type ReportTable } from './document.ts';
 import { auditTable } from './sections/audit.ts';
+import { FALSE_ALARMS, falseAlarmTable, titledFor } from './sections/datasets.ts';
 import { perPrTable, unfinishedTable } from './sections/jobs.ts';
 import { headlineTable, mediumTable } from './sections/results.ts';
 
@@ -38,6 +39,7 @@ function renderBlock(block: Block): string[] {
 
 /** The report's first screen. */
 export function renderTerminal(report: Report, run: RunOutline, analysis: Figures): string {
+  const alarms = falseAlarmTable(analysis.reviewers);
   const perPr = perPrTable(analysis);
   const unfinished = unfinishedTable(run, analysis);
   const more = unfinished.rows.length - MOST_UNFINISHED;
@@ -45,9 +47,10 @@ export function renderTerminal(report: Report, run: RunOutline, analysis: Figure
     report.gaps.length > 0 && ['This result is incomplete.', ...report.gaps.map(oneLine)].join('\n  '),
     `${oneLine(report.title)}\n${oneLine(report.summary)}`,
     ...report.lead.flatMap(renderBlock),
-    renderTable(headlineTable(analysis)),
+    ...renderWide(titledFor(run.score.protocol, headlineTable(analysis))),
     analysis.reviewers.some((row) => row.medium_and_above) &&
-      `Medium and above\n${renderTable(mediumTable(analysis.reviewers))}`,
+      `Medium and above\n${renderTable(titledFor(run.score.protocol, mediumTable(analysis.reviewers)))}`,
+    alarms.rows.length > 0 && `${FALSE_ALARMS}\n${renderTable(alarms)}`,
     analysis.audit && `Audit (model-labelled)\n${renderTable(auditTable(analysis.audit))}`,
     perPr.columns.length > 1 && renderTable(perPr),
     unfinished.rows.length > 0 && renderTable({ ...unfinished, rows: unfinished.rows.slice(0, MOST_UNFINISHED) }),

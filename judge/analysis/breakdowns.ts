@@ -39,13 +39,17 @@ export function breakdownRows(
       found: found.includes(reference.ref_id),
     })),
   );
+  const isRated = references.some(({ reference }) => reference.severity);
+  const labels = (['category', 'severity', 'context', 'origin'] as const).filter(
+    (name) => isRated || name !== 'severity',
+  );
   return [
     ...sortedGroups(cases, ({ pr }) => pr.language).map(([value, group]) => ofPrs('language', value, group)),
     ...[...SIZES.map(({ value }) => value), UNKNOWN]
       .filter((value) => bySize.has(value))
       .map((value) => ofPrs('diff_size', value, bySize.get(value) as CountedJob[])),
-    ...(['category', 'context', 'origin'] as const).flatMap((dimension) =>
-      sortedGroups(references, ({ reference }) => reference[dimension]).map(([value, group]) => {
+    ...labels.flatMap((dimension) =>
+      sortedGroups(references, ({ reference }) => reference[dimension] ?? UNKNOWN).map(([value, group]) => {
         const matched = count(group, ({ found }) => found);
         const rates = { precision: null, recall: ratio(matched, group.length), f1: null };
         return { reviewer, dimension, value, matched, generated: null, references: group.length, ...rates };

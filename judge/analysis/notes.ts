@@ -34,15 +34,17 @@ export function describeFailure({ stage, count }: { stage: string; count: number
   return `the ${stage} stage failed ${plural(count, 'time')}`;
 }
 
-function reviewerGaps({
-  reviewer,
-  jobs,
-  undecided,
-  undecided_other,
-  micro,
-  matched_at_most,
-  failed_stages,
-}: ReviewerSummary): string[] {
+/** What undecided pairs mean for the rates. */
+export function openRates(protocol: Score['protocol']): string {
+  return protocol === 'grounded'
+    ? 'recall is a lower bound, and precision may move either way'
+    : 'the rates are lower bounds';
+}
+
+function reviewerGaps(
+  { reviewer, jobs, undecided, undecided_other, micro, matched_at_most, failed_stages }: ReviewerSummary,
+  { protocol }: Score,
+): string[] {
   const unfinished = JOB_STATUSES.filter((status) => status !== 'completed' && jobs[status] > 0);
   const statuses = unfinished.map((status) => `${jobs[status]} ${status}`).join(', ');
   return [
@@ -53,14 +55,14 @@ function reviewerGaps({
     unfinished.length > 0 &&
       `${jobs.planned - jobs.completed} of ${plural(jobs.planned, 'job')} unfinished (${statuses}); their references stay in the micro rates.`,
     undecided > 0 &&
-      `${plural(undecided, 'pair')} undecided by the judge, so the rates are lower bounds: ${micro.matched} matched, and at most ${matched_at_most}. Score again to retry.`,
+      `${plural(undecided, 'pair')} undecided by the judge, so ${openRates(protocol)}: ${micro.matched} matched, and at most ${matched_at_most}. Score again to retry.`,
     undecided_other > 0 &&
       `${plural(undecided_other, 'pair')} with a dropped candidate, a known-incorrect reference or a wider k undecided. The headline rates do not depend on them; causes and stage figures may. Score again to retry.`,
   ].flatMap((gap) => (gap ? `${reviewer}: ${gap}` : []));
 }
 
 export function gapsOf(run: RunOutline, reviewers: ReviewerSummary[]): string[] {
-  return [...outdatedNote(run), ...reviewers.flatMap(reviewerGaps)];
+  return [...outdatedNote(run), ...reviewers.flatMap((summary) => reviewerGaps(summary, run.score))];
 }
 
 /** What a reader must know about the judge and protocol. */
@@ -73,7 +75,7 @@ export function scoreCaveats({ judge, protocol, cut }: Score): string[] {
     protocol === 'file-coverage' &&
       'File coverage has no line test and lets one comment cover several references. Never set its figures beside one-to-one figures.',
     protocol === 'grounded' &&
-      "These are ReviewBench's grounded rates, by this judge and not by its leaderboard's. Precision counts only comments that match a labelled finding, so noise costs nothing: audit the run for that. Never set these figures beside those of another protocol.",
+      "These are ReviewBench's grounded rates, by this judge and not by its leaderboard's. Precision counts only claims, the comments that are first to match a labelled finding, so noise costs nothing: audit the run for that. Never set these figures beside those of another protocol.",
   ].filter((caveat) => typeof caveat === 'string');
 }
 

@@ -3,11 +3,12 @@ import { addUsage, totalTokens } from '../../models/usage.ts';
 import type { JobLabels, Labels } from '../audit/figures.ts';
 import { candidates, isNo, isOpen, isYes, type JobCase, type Pair } from '../cases.ts';
 import { givesSeverities, type Rated, reaches, someRatings } from '../cut.ts';
-import { countsOf, ratio, tally } from '../metrics.ts';
+import { countsOf, eachMetric, macroRate, ratio, tally } from '../metrics.ts';
 import { countJobs, type Score, type ScoredJob } from '../run.ts';
 import { match } from '../score.ts';
 import { macro, micro } from '../statistics/intervals.ts';
 import type { WidthSummary } from './breakdowns.ts';
+import { falseAlarms } from './false-alarms.ts';
 import {
   type Cost,
   type Counts,
@@ -30,6 +31,7 @@ export interface CountedJob extends Pick<JobCase, 'pr' | 'positives'> {
   found: string[];
   /** Of its comments of medium severity and above, matched anew. */
   medium: Counts;
+  comments: { all: number; medium_and_above: number };
   ratings: Rated[];
   /** All its undecided pairs, also those that the headline rates do not depend on. */
   undecided: number;
@@ -51,9 +53,16 @@ export function countJob(one: JobCase, score: Score, labels?: Labels): CountedJo
       matchIf((pair) => isYes(pair) && reaches(pair.comment, 'medium')),
       weighty,
     ),
+    comments: { all: one.finals.length, medium_and_above: weighty },
     ratings: someRatings(one.finals),
     undecided: count(one.pairs, (pair) => pair.verdict?.same_issue === null),
-    matched_at_most: row.undecided > 0 ? matchIf((pair) => !isNo(pair)).length : row.matched,
+    matched_at_most:
+      row.undecided > 0
+        ? countsOf(
+            one,
+            matchIf((pair) => !isNo(pair)),
+          ).matched
+        : row.matched,
     labels: labels?.ofJob(one),
   };
 }
@@ -106,6 +115,7 @@ export function summarise(
 ): ReviewerSummary {
   const jobs = counted.map(({ row }) => row);
   const undecided = sum(jobs, (job) => job.undecided);
+  const medium_and_above = mediumAndAbove(counted);
   return {
     reviewer,
     repetitions: new Set(jobs.map((job) => job.repetition)).size,
@@ -115,9 +125,12 @@ export function summarise(
     undecided_other: sum(counted, (job) => job.undecided) - undecided,
     matched_at_most: sum(counted, (job) => job.matched_at_most),
     micro: micro(jobs),
-    medium_and_above: mediumAndAbove(counted),
+    medium_and_above,
     completed_only: micro(jobs.filter((job) => job.status === 'completed')),
     macro: macro(jobs),
+    macro_by_pr: eachMetric((metric) => macroRate(jobs, metric)),
+    false_alarms: falseAlarms(counted, medium_and_above !== null),
+    comments: sum(counted, (job) => job.comments.all),
     cost: costOf(jobs),
     unplaced,
     known_incorrect: outcomes.find(({ outcome }) => outcome === 'known_incorrect')?.count ?? 0,

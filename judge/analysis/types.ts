@@ -50,9 +50,9 @@ export type Rates = Record<Metric, number | null>;
 export interface Counts {
   /** M: references that were found. */
   matched: number;
-  /** Comments that earned credit. It differs from `matched` only under file coverage. */
+  /** Comments that earned credit. It equals `matched` under one-to-one matching. */
   credited: number;
-  /** G: final comments. */
+  /** G: final comments, or under the grounded protocol those that claimed a reference. */
   generated: number;
   /** N: positive references, once for each repetition. */
   references: number;
@@ -91,6 +91,11 @@ export interface ReviewerSummary {
   medium_and_above: (Tally & Uncertainty) | null;
   completed_only: Tally & Uncertainty;
   macro: Rates & Uncertainty & { repositories: number };
+  /** The mean over pull requests, which is ReviewBench's macro. */
+  macro_by_pr: Rates;
+  false_alarms: FalseAlarms | null;
+  /** All final comments. Under the grounded protocol, `generated` counts only some. */
+  comments: number;
   cost: Cost;
   unplaced: number;
   /** Unmatched comments that match a known-incorrect reference. */
@@ -98,6 +103,21 @@ export interface ReviewerSummary {
   /** Of the placed comments, in lines. */
   median_width: number | null;
   max_width: number | null;
+}
+
+/** Of the reviews of changes that nobody had to fix. Shares are of the completed ones. */
+export interface FalseAlarms {
+  changes: number;
+  planned: number;
+  completed: number;
+  /** Reviews with at least one comment. */
+  flagged: number;
+  flagged_share: number | null;
+  interval: Interval | null;
+  /** With a comment of medium severity or above. Null for a reviewer that gives no severities. */
+  flagged_medium_share: number | null;
+  comments: number;
+  comments_per_review: number | null;
 }
 
 /** Failed attempts count. "A PR" is a mean over the jobs that ran and gave that figure. */
@@ -194,10 +214,10 @@ export interface StageRow extends Tally {
   f1_gain: number | null;
 }
 
-/** Category, context and origin belong to references, so those rows have recall alone. */
+/** Category, severity, context and origin belong to references, so those rows have recall alone. */
 export interface BreakdownRow extends Rates {
   reviewer: string;
-  dimension: 'language' | 'diff_size' | 'category' | 'context' | 'origin';
+  dimension: 'language' | 'diff_size' | 'category' | 'severity' | 'context' | 'origin';
   value: string;
   matched: number;
   generated: number | null;

@@ -3,6 +3,7 @@ import { UsageError } from '../../common/errors.ts';
 import { differences, type Identity } from '../../common/identity.ts';
 import type { Reference } from '../../dataset/dataset.ts';
 import { type CountedRun, countRun, jobsOf } from '../analysis/count.ts';
+import { falseAlarms } from '../analysis/false-alarms.ts';
 import { outdatedNote, reviewerOf, scoreCaveats, scoreCommand } from '../analysis/notes.ts';
 import { type CountedJob, costOf, failedStages, foundIn, mediumAndAbove } from '../analysis/summary.ts';
 import type { Clustering, Cost, Counts, JobRow, Metric, ReviewerSummary, Tally } from '../analysis/types.ts';
@@ -36,6 +37,7 @@ export interface Standing extends Tally {
   cost: Cost;
   /** Null for a reviewer that gives no severities. */
   medium_and_above: Tally | null;
+  false_alarms: ReviewerSummary['false_alarms'];
 }
 
 type Defect = Omit<AuditSummary['defects'][number], 'found_by'>;
@@ -141,6 +143,7 @@ function resultOn(
   const { name, reviewer, run } = side;
   const counted = side.jobs.filter(({ pr }) => prs.has(pr.pr_url));
   const jobs = counted.map(({ row }) => row);
+  const medium_and_above = mediumAndAbove(counted);
   const standing = {
     ...{ name, run_id: run.run_id, score_id: run.score.score_id, reviewer },
     repetitions: new Set(jobs.map((job) => job.repetition)).size,
@@ -150,7 +153,8 @@ function resultOn(
     failed_stages: failedStages(jobs),
     undecided: sum(jobs, (job) => job.undecided),
     cost: costOf(jobs),
-    medium_and_above: mediumAndAbove(counted),
+    medium_and_above,
+    false_alarms: falseAlarms(counted, medium_and_above !== null),
   };
   const audited = {
     name,

@@ -1,6 +1,6 @@
 import { groupBy } from '../../common/collections.ts';
 import { plural } from '../../common/text.ts';
-import { CLUSTERED_BY_PR, describeFailure } from '../analysis/notes.ts';
+import { CLUSTERED_BY_PR, describeFailure, openRates } from '../analysis/notes.ts';
 import { METRICS } from '../analysis/types.ts';
 import { ALPHA } from '../statistics/intervals.ts';
 import { canReject, isSignificant } from '../statistics/paired.ts';
@@ -37,12 +37,15 @@ export function clusterCount(clusters: number, by: Comparison['cluster_by']): st
   return by === 'pr' ? plural(clusters, 'PR') : plural(clusters, 'repository', 'repositories');
 }
 
-function standingNotes({ name, unfinished, pending, undecided, failed_stages }: Standing): string[] {
+function standingNotes(
+  { name, unfinished, pending, undecided, failed_stages }: Standing,
+  { protocol }: Figures,
+): string[] {
   return [
     ...failed_stages.map((failed) => `In ${name}, ${describeFailure(failed)}. Review again to retry.`),
     unfinished > 0 &&
       `${name} has ${plural(unfinished, 'unfinished job')} (${pending} pending). What such a job did not find counts as missed.`,
-    undecided > 0 && `${name} has ${plural(undecided, 'undecided pair')}, so its rates are lower bounds. Score again.`,
+    undecided > 0 && `${name} has ${plural(undecided, 'undecided pair')}, so ${openRates(protocol)}. Score again.`,
   ].filter((note) => note !== false);
 }
 
@@ -58,7 +61,7 @@ export function notesOf(figures: Figures, family: number): string[] {
   );
   return [
     ...[...lacking].map(([why, group]) => `No interval for ${group.map(({ name }) => name).join(', ')}: ${why}.`),
-    ...new Set([first, second].flatMap(standingNotes)),
+    ...new Set([first, second].flatMap((side) => standingNotes(side, figures))),
     ...(cluster_by === 'pr' ? [CLUSTERED_BY_PR] : []),
     ...(family > 1 ? [`P-values are Holm-corrected for ${family} comparisons.`] : []),
   ];

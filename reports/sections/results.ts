@@ -37,6 +37,8 @@ export function headlineTable(analysis: Figures): ReportTable {
     // Under file coverage one comment may cover several references, so precision has a numerator of its own.
     Credited: (row) =>
       analysis.reviewers.some(({ micro }) => micro.credited !== micro.matched) ? count(row.credited) : undefined,
+    'All comments': (row) =>
+      analysis.reviewers.some(({ micro, comments }) => micro.generated !== comments) ? count(row.comments) : undefined,
     Completed: ({ jobs }) => `${count(jobs.completed)}/${count(jobs.planned)}`,
   });
 }
@@ -104,6 +106,7 @@ const DIMENSIONS: Record<BreakdownRow['dimension'], string> = {
   language: 'language',
   diff_size: 'diff size, without filtered files',
   category: 'category',
+  severity: 'severity of the reference',
   context: 'context level',
   origin: 'origin of the reference',
 };
@@ -138,7 +141,7 @@ export function breakdowns(analysis: Figures): Block[] {
   if (blocks.length === 0) return [];
   return [
     text(
-      'Category, context level and origin describe references, so they have recall alone. Small groups are noisy: read the counts too.',
+      'Category, severity, context level and origin describe references, so they have recall alone. Small groups are noisy: read the counts too.',
     ),
     ...blocks,
   ];

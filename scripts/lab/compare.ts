@@ -13,6 +13,7 @@ import { refuseLineTest } from '../../pipeline/flags.ts';
 import type { ScoreChoice } from '../../pipeline/store/scores.ts';
 import { openScoredRun } from '../../pipeline/store/scores.ts';
 import { auditTables } from '../../reports/sections/audit.ts';
+import { FALSE_ALARMS, falseAlarmTable, titledFor } from '../../reports/sections/datasets.ts';
 import { mediumTable } from '../../reports/sections/results.ts';
 import { renderTable } from '../../reports/terminal.ts';
 import type { CommandLab } from './command.ts';
@@ -64,8 +65,10 @@ function testRow(
 }
 
 export function describeComparison(comparison: Comparison): string {
-  const { first, second, prs, cost_ratio, settings, audit } = comparison;
-  const rates = METRICS.map((metric) => testRow(metric, first[metric], second[metric], comparison[metric]));
+  const { first, second, prs, cost_ratio, settings, audit, protocol } = comparison;
+  const rates = METRICS.map((metric) =>
+    testRow(protocol === 'grounded' ? `grounded ${metric}` : metric, first[metric], second[metric], comparison[metric]),
+  );
   if (audit) {
     const share = (side: 'first' | 'second'): number | null => ratio(audit[side].defects, audit.defects);
     rates.push(testRow('defects found', share('first'), share('second'), audit.found_share));
@@ -81,7 +84,10 @@ export function describeComparison(comparison: Comparison): string {
       `${plural(prs.compared, 'PR')} compared, in clusters: ${clusterCount(comparison.clusters, comparison.cluster_by)}. ` +
       `Left out: ${prs.unavailable} unavailable, ${prs.unshared} planned by one side only.`,
     tableOf(rates),
-    ...(sides.some((side) => side.medium_and_above) ? [`Medium and above\n${renderTable(mediumTable(sides))}`] : []),
+    ...(sides.some((side) => side.medium_and_above)
+      ? [`Medium and above\n${renderTable(titledFor(protocol, mediumTable(sides)))}`]
+      : []),
+    ...(first.false_alarms ? [`${FALSE_ALARMS}\n${renderTable(falseAlarmTable(sides))}`] : []),
     ...auditTables(comparison).map((table) => `Audit (model-labelled)\n${renderTable(table)}`),
     `Cost for each PR, second over first: ${costs.join(', ')}.\n` +
       `References: ${comparison.gained.length} gained, ${comparison.lost.length} lost.`,

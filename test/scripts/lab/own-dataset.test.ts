@@ -97,3 +97,36 @@ test('results are imported by id, and compare names two datasets that differ', a
   }
   expect(await run('compare a/x b/x')).toMatchObject({ code: 2, stderr: expect.stringContaining('(team and other)') });
 });
+
+test('changes that nobody had to fix give false alarms and leave recall alone, and a failed review is not a quiet one', async () => {
+  const { home, changes, run, sql } = team();
+  const clean = [1, 2, 3, 4].map((number) => ({ ...changes[0], id: `clean-${number}`, references: [] }));
+  writeFiles(home, { 'with/dataset.json': json([...changes, ...clean]), 'without/dataset.json': json(changes) });
+  const say = (severity: string) => ({ path: 'part1.js', start_line: 2, content: REFERENCE, severity });
+  const found = { [REQUEST]: [say('high')], second: [], third: [] };
+  const noisy = { ...found, 'clean-1': [say('low'), say('low')], 'clean-2': [say('high')], 'clean-3': [] };
+  const quiet = { ...found, ...Object.fromEntries(clean.map(({ id }) => [id, []])) };
+  const reports = [];
+  for (const id of ['with', 'without']) {
+    await run(`prepare --run-id ${id} --dataset-dir ${id}`);
+    for (const [name, results] of Object.entries({ quiet, noisy })) {
+      const lines = Object.entries(results).map(([pr_url, comments]) => JSON.stringify({ pr_url, comments }));
+      await importResults(home, id, name, lines.join('\n'));
+    }
+    await run(`score --run-id ${id} --judge lexical`);
+    reports.push((await run(`report --run-id ${id} --format json --dry-run`)).json.reviewers);
+  }
+  const recallOf = ({ noisy: { micro, macro } }) => [micro.recall, micro.intervals.recall, macro.recall];
+  expect(recallOf(reports[0])).toEqual(recallOf(reports[1]));
+  expect(reports[1].noisy.false_alarms).toBeNull();
+  const figures = { planned: 4, completed: 3, flagged: 2, comments: 3, comments_per_review: 1 };
+  expect(reports[0].noisy.false_alarms).toMatchObject({
+    ...figures,
+    flagged_share: 0.6667,
+    flagged_medium_share: 0.3333,
+  });
+  expect(reports[0].quiet.false_alarms).toMatchObject({ flagged_share: 0, interval: { low: 0, high: 0.6024 } });
+  expect(await sql("FROM false_alarms WHERE reviewer = 'noisy'")).toMatchObject([{ run_id: 'with', ...figures }]);
+  for (const command of ['report --run-id with --dry-run', 'compare with'])
+    expect((await run(command)).stdout).toMatch(/False alarms.*\n.*\n.*\n.*quiet +0.0%.*\n.*noisy +66.7%/);
+});

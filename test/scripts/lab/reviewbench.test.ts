@@ -60,7 +60,15 @@ test('a clone is read with its labels, in the order of its findings', async () =
   ]);
   const first = references.filter((ref) => ref.pr_url === urlOf(1)).sort((a, b) => (a.ref_id < b.ref_id ? -1 : 1));
   expect(first).toMatchObject([
-    { content: 'overflow', source: `${urlOf(1)}#r1`, positive: true, origin: 'human', severity: 'high', context: 'diff-only', end_line: 41 },
+    {
+      content: 'overflow',
+      source: `${urlOf(1)}#r1`,
+      positive: true,
+      origin: 'human',
+      severity: 'high',
+      context: 'diff-only',
+      end_line: 41,
+    },
     { content: 'naming', positive: false, origin: 'tool' },
     { content: 'leak', origin: 'model', source: 'llm_review:some-model' },
     { content: 'race', path: 'b.js' },
@@ -86,10 +94,16 @@ test('it is scored by grounded rates, which share no report, view or comparison 
   expect(json).toMatchObject({ protocol: 'grounded', complete: true, dataset: { name: 'reviewbench' } });
   expect(json.reviewers.x.micro).toMatchObject({ precision: 0.6667, recall: 0.3333 });
 
+  expect(json.reviewers.x).toMatchObject({ comments: 6, macro_by_pr: { precision: 0.75, recall: 0.3333 } });
+  expect(json.breakdowns).toContainEqual(
+    expect.objectContaining({ dimension: 'severity', value: 'high', recall: 0.5 }),
+  );
+
   await run('score --run-id r --judge lexical --k 50');
   await run('report --run-id r');
   const report = readFileSync(join(home, 'reports/benchmarks/r/report.md'), 'utf8');
-  expect(report).toContain('grounded');
+  expect(report).toMatch(/Run r: grounded rates[\s\S]*Grounded precision.*Claims.*All comments/);
+  expect(report).not.toMatch(/\| (Precision|Recall|F1) +\| (Recall|F1|Matched) /);
   expect(await sql('SELECT score_id FROM metrics UNION SELECT score_id FROM job_scores')).toEqual([
     { score_id: 'score-2' },
   ]);
