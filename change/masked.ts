@@ -1,7 +1,7 @@
 import { linesOf } from '../common/text.ts';
 import { type CellLine, isNotebook, onFileLines, parseNotebook, syntaxOfLines, unescapeLines } from './notebook.ts';
 import type { Span } from './secrets/formats.ts';
-import { findSecrets, maskSpans } from './secrets.ts';
+import { findSecrets, maskSecrets, maskSpans } from './secrets.ts';
 
 /** Stands for encoded data, such as an image. It is no code, and would cost many tokens. */
 export const EMBEDDED = '[embedded data]';
@@ -11,6 +11,9 @@ const HINT = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60}|data:/;
 /** Base64 that goes on after an escaped line end, as in SVG and JSON. */
 const CONTINUED = String.raw`(?:(?:&#(?:10|x[Aa]);|\\n| )[A-Za-z0-9+/=]{60,})*`;
 const BASE64_URI = new RegExp(String.raw`(\bdata:[\w/+.;=-]{0,99};base64, ?)[\w+/=%\\-]{60,}${CONTINUED}`, 'g');
+/** Such data is code, so it is shown decoded, on its one line. */
+const SCRIPT_URI = /(\bdata:\w+\/[\w+.-]{0,9}(?:script|html)[\w+.;=-]{0,60};base64, ?)([\w+/=-]{60,})/gi;
+const decoded = (data: string): string => JSON.stringify(maskSecrets(Buffer.from(data, 'base64').toString()));
 /** Without the characters that code needs, so that none can hide in it. */
 const PLAIN_URI = /(\bdata:(?:image|font|audio|video)\/[\w+.;=-]{1,99},)[\w%.,:/=+#&*!~-]{200,}/g;
 const RUN = new RegExp(`(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,}={0,2}${CONTINUED}`, 'g');
@@ -25,6 +28,7 @@ const isBase64 = (text: string): boolean => [/[a-z]/, /[A-Z]/, /\d/].every((kind
 export function withoutEmbedded(text: string): string {
   if (!HINT.test(text)) return text;
   return text
+    .replace(SCRIPT_URI, (_, start, data) => `${start}${EMBEDDED}, which decodes to ${decoded(data)}`)
     .replace(BASE64_URI, `$1${EMBEDDED}`)
     .replace(PLAIN_URI, `$1${EMBEDDED}`)
     .replace(RUN, (run) => (run.length >= MIN_RUN && isBase64(run) ? EMBEDDED : run))

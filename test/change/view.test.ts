@@ -157,6 +157,10 @@ describe('embedded data', () => {
     [`"data:image/svg+xml,${'%3Cg/%3E'.repeat(40)}"`, `"data:image/svg+xml,${EMBEDDED}"`],
     [`a\n${data.replace(/.{60}/g, '$&\n')}b\n`, `a\n${EMBEDDED}${'\n'.repeat(20)}b\n`],
     ['"data:text/javascript,run()"', '"data:text/javascript,run()"'],
+    [
+      `data:text/javascript;base64,${btoa('send(document.cookie);\npassword = "Tr0ub4dor-and-3-horses"')}`,
+      `data:text/javascript;base64,${EMBEDDED}, which decodes to "send(document.cookie);\\npassword = \\"[MASKED]\\""`,
+    ],
     [`sha = "${data.slice(0, 88)}"`, `sha = "${data.slice(0, 88)}"`],
   ])('is left out, and the code beside it is not (%#)', (text, expected) => {
     expect(withoutEmbedded(text)).toBe(expected);
