@@ -10,6 +10,7 @@ import { placing } from './placing.ts';
 import type { RealInput } from './pull-requests.ts';
 import { scoring } from './scoring.ts';
 import { secrets } from './secrets.ts';
+import { serve } from './serve.ts';
 import { size } from './size.ts';
 import { startup } from './startup.ts';
 import { throughput } from './throughput.ts';
@@ -32,6 +33,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   calibration,
   kills,
   throughput,
+  serve,
 };
 
 program

@@ -81,6 +81,14 @@ await Promise.all([
     minifyWhitespace: true,
     lineLimit: 200,
   }),
+  // Every job of `review serve` loads this. Built with `review`, it would cut that into more chunks.
+  build({
+    ...ESM,
+    entryPoints: { 'serve-thread': 'delivery/serve/thread-entry.ts' },
+    chunkNames: 'serve-[hash]',
+    minifyWhitespace: true,
+    lineLimit: 200,
+  }),
   // The HTML report inlines this script and its styles.
   build({ entryPoints: ['reports/html/viewer.ts'], outdir: 'dist', bundle: true, minify: true, format: 'iife' }),
 ]);

@@ -132,9 +132,10 @@ export function makeScratch(parent: string): string {
 }
 
 /** Removes the folders that killed processes left under `parent`. What cannot be removed stays for the next time. */
-export async function clearAbandoned(parent: string): Promise<void> {
+export async function clearAbandoned(parent: string, reusedPid?: number): Promise<void> {
   for (const name of await readdir(parent).catch(() => [])) {
-    if (!name.startsWith(PREFIX) || isRunning(Number.parseInt(name.slice(PREFIX.length), 10))) continue;
+    const pid = Number.parseInt(name.slice(PREFIX.length), 10);
+    if (!name.startsWith(PREFIX) || (pid !== reusedPid && isRunning(pid))) continue;
     await rm(join(parent, name), { recursive: true, force: true }).catch(() => {});
   }
 }

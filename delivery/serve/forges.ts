@@ -5,10 +5,9 @@ import * as z from 'zod';
 import { UsageError } from '../../common/errors.ts';
 import { decodeText, readLimited } from '../../common/files.ts';
 import { LIMITS } from '../../common/limits.ts';
-import { GITHUB } from '../post/github.ts';
-import { GITLAB } from '../post/gitlab.ts';
 import { expected, ifMissing, request, type Service } from '../post/request.ts';
 import { checked, tokenIn } from '../post/target.ts';
+import { HOSTS, serviceOf } from '../pull-request.ts';
 import { GITHUB_WEBHOOK, GITLAB_WEBHOOK, type Webhook } from './webhooks.ts';
 
 export const FORGE_NAMES = ['github', 'gitlab'] as const;
@@ -16,8 +15,8 @@ export type ForgeName = (typeof FORGE_NAMES)[number];
 export type Io = Pick<Service, 'signal' | 'log'>;
 
 const KINDS = {
-  github: { host: GITHUB, webhook: GITHUB_WEBHOOK, projectVariable: 'GITHUB_REPOSITORY' },
-  gitlab: { host: GITLAB, webhook: GITLAB_WEBHOOK, projectVariable: 'CI_PROJECT_PATH' },
+  github: { webhook: GITHUB_WEBHOOK, projectVariable: 'GITHUB_REPOSITORY' },
+  gitlab: { webhook: GITLAB_WEBHOOK, projectVariable: 'CI_PROJECT_PATH' },
 };
 
 /** A forge whose route is on. */
@@ -28,13 +27,6 @@ export interface ServedForge {
   apiUrl: string;
   projects: string[];
   tokenFor(project: string, io: Io): Promise<string>;
-}
-
-const PAGE_SIZE = 100;
-
-function serviceOf(name: ForgeName, token: string, io: Io): Service {
-  const { host } = KINDS[name];
-  return { ...io, name: host.name, headers: host.headers(token), secrets: [token] };
 }
 
 /** A key as variables hold it: whole, with `\n` for its line breaks, or the path of its file. */
@@ -56,8 +48,9 @@ async function appTokens(apiUrl: string, variables: NodeJS.ProcessEnv): Promise<
   if (!id && !key) return undefined;
   if (!id || !key) throw new UsageError('A GitHub App needs both GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY.');
   const privateKey = await privateKeyIn(key, 'GITHUB_APP_PRIVATE_KEY');
-  return async (project, io) => {
-    const app = serviceOf('github', (await appJwt({ id: Number(id) || id, privateKey })).token, io);
+  return async (project, { signal, log }) => {
+    const { token } = await appJwt({ id: Number(id) || id, privateKey });
+    const app = serviceOf({ forge: 'github', token, signal }, log);
     const found = await request(app, 'GET', `${apiUrl}/repos/${project}/installation`).catch(
       ifMissing(() => Promise.reject(new Error(`The GitHub App is not installed on ${project}.`))),
     );
@@ -87,7 +80,7 @@ export async function servedForges(projects: string[], variables: NodeJS.Process
 
   return Promise.all(
     on.map(async (name): Promise<ServedForge> => {
-      const { host, webhook, projectVariable } = KINDS[name];
+      const [host, { webhook, projectVariable }] = [HOSTS[name], KINDS[name]];
       const own = named.flatMap((one) => (one.name === name ? one.project : []));
       if (named.length === 0 && variables[projectVariable]) own.push(variables[projectVariable]);
       const { apiUrl } = checked({ apiUrl: host.api(variables), project: 'a/b', number: '1' });
@@ -109,31 +102,4 @@ export async function servedForges(projects: string[], variables: NodeJS.Process
 /** The project as our settings spell it, if it is served. Both forges ignore the case of a name. */
 export function servedAs({ projects }: ServedForge, project: string): string | undefined {
   return projects.find((own) => own.toLowerCase() === project.toLowerCase());
-}
-
-const listedSchema = z.array(
-  z.object({ number: z.int().optional(), iid: z.int().optional(), updated_at: z.coerce.date() }),
-);
-
-/** The open requests that were pushed to, edited or commented on since then. */
-export async function changedSince(
-  { name, apiUrl, tokenFor }: ServedForge,
-  project: string,
-  since: number,
-  io: Io,
-): Promise<{ pr: number; at: number }[]> {
-  const service = serviceOf(name, await tokenFor(project, io), io);
-  const list =
-    name === 'github'
-      ? `repos/${project}/pulls?state=open&sort=updated&direction=desc`
-      : `projects/${encodeURIComponent(project)}/merge_requests?state=opened&order_by=updated_at&sort=desc`;
-  const changed: { pr: number; at: number }[] = [];
-  for (let page = 1; changed.length === (page - 1) * PAGE_SIZE; page++) {
-    const { data } = await request(service, 'GET', `${apiUrl}/${list}&per_page=${PAGE_SIZE}&page=${page}`);
-    for (const { number, iid, updated_at } of expected(service, listedSchema, data, 'the open requests')) {
-      const [pr, at] = [iid ?? number, updated_at.getTime()];
-      if (pr && at >= since) changed.push({ pr, at });
-    }
-  }
-  return changed;
 }

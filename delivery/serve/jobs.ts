@@ -2,25 +2,23 @@
 import * as z from 'zod';
 import { messageOf } from '../../common/errors.ts';
 import { countsOf } from '../../reviewers/result.ts';
+import type { FollowOutcome } from '../follow/follow.ts';
 import { digestOf } from '../post/chat.ts';
 import { incompleteness, type PrintedResult } from '../printed.ts';
+import { type Access, HOSTS, serviceOf } from '../pull-request.ts';
 import { type FeishuApp, labelOf, type Project, type Question, questionSchema, reply, subjectOf } from './feishu.ts';
-import { changedSince, FORGE_NAMES, type ForgeName, type Io, type ServedForge, servedAs } from './forges.ts';
+import { FORGE_NAMES, type Io, type ServedForge, servedAs } from './forges.ts';
 import type { Delivery } from './queue.ts';
 
 /** One request, with the way to it. */
-export interface Asked {
-  forge: ForgeName;
-  apiUrl: string;
-  project: string;
+export interface Asked extends Access {
   pr: number;
-  token: string;
   signal: AbortSignal;
   onEvent(event: { type: string; message?: string }): void;
 }
 
 export interface Library {
-  follow(asked: Asked): Promise<{ outcome: string; result?: PrintedResult }>;
+  follow(asked: Asked): Promise<FollowOutcome>;
   latestResult(asked: Asked): Promise<PrintedResult | undefined>;
 }
 
@@ -70,13 +68,16 @@ export async function runJob(
     return forge;
   }
 
+  async function accessTo({ forge, project }: Project): Promise<Access & { signal: AbortSignal }> {
+    const { apiUrl, tokenFor } = forgeOf({ forge, project });
+    return { forge, project, apiUrl, token: await tokenFor(project, io), signal };
+  }
+
   async function reach(request: Project & { pr: number }): Promise<Asked> {
-    const { forge, project, pr } = request;
-    const { apiUrl, tokenFor } = forgeOf(request);
     const onEvent: Asked['onEvent'] = ({ type, message }) => {
       if (type === 'warning') log(`${keyOf(request)}: warning: ${message}`);
     };
-    return { forge, project, pr, apiUrl, token: await tokenFor(project, io), signal, onEvent };
+    return { ...(await accessTo(request)), pr: request.pr, onEvent };
   }
 
   async function latestOf(request: Project & { pr: number }): Promise<string> {
@@ -107,8 +108,9 @@ export async function runJob(
     log(`${keyOf(job)}: ${outcome}${result ? `. ${countsOf(result.files, result.comments.length)}` : ''}`);
   } else if (job.kind === 'catch up') {
     const { forge, project, since } = job;
-    const changed = await changedSince(forgeOf(job), project, since, io);
-    await Promise.all(changed.map(({ pr, at }) => markDue(toFollow(`changed ${at}`, { forge, project, pr }))));
+    const access = await accessTo(job);
+    const changed = await HOSTS[forge].list(serviceOf(access, log), access, new Date(since));
+    await Promise.all(changed.map((pr) => markDue(toFollow(`caught up at ${Date.now()}`, { forge, project, pr }))));
   } else {
     if (!feishu) throw new Error('Feishu is not set up here.');
     const subject = subjectOf(job, feishu);

@@ -2,6 +2,7 @@
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import * as z from 'zod';
 import { digest } from '../../common/identity.ts';
+import { isCommand } from '../follow/commands.ts';
 
 export interface Received {
   header(name: string): string | undefined;
@@ -31,8 +32,6 @@ export function isRecent(timestamp: string, seconds: number): boolean {
   return Math.abs(Date.now() / 1000 - Number(timestamp)) <= seconds;
 }
 
-const isCommand = (comment: string | null | undefined): boolean => /^\s*\/review(\s|$)/i.test(comment ?? '');
-
 const number = z.int().positive();
 const optionalText = z.string().nullish();
 
@@ -59,7 +58,7 @@ export const GITHUB_WEBHOOK: Webhook = {
     const pr = issue?.pull_request ? issue.number : (pull?.number ?? number);
     if (!pr) return undefined;
     const due = { id: header('x-github-delivery') ?? digest(text), project: repository.full_name, pr };
-    if (event !== 'pull_request') return action !== 'deleted' && isCommand(comment?.body) ? due : undefined;
+    if (event !== 'pull_request') return action !== 'deleted' && isCommand(comment?.body ?? '') ? due : undefined;
     if (action === 'closed') return { ...due, head: CLOSED };
     if (['opened', 'reopened', 'synchronize'].includes(action)) return { ...due, head: pull?.head?.sha ?? undefined };
     return ['edited', 'ready_for_review'].includes(action) ? due : undefined;
@@ -102,7 +101,7 @@ export const GITLAB_WEBHOOK: Webhook = {
     if (!pr) return undefined;
     const id = header('webhook-id') ?? header('idempotency-key') ?? digest(text);
     const due = { id, project: project.path_with_namespace, pr };
-    if (isNote) return isCommand(about.note) ? due : undefined;
+    if (isNote) return isCommand(about.note ?? '') ? due : undefined;
     const action = about.action ?? '';
     if (['close', 'merge'].includes(action)) return { ...due, head: CLOSED };
     if (['open', 'reopen'].includes(action) || about.oldrev)

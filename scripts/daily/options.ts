@@ -105,7 +105,13 @@ export function addInputOptions(command: Command): Command {
 export function addFollowOptions(command: Command): Command {
   addRepo(command.optionsGroup('The request:'))
     .option('--pr <number|url>', 'the pull or merge request (default: from the CI environment)', filled)
-    .option('--api-url <url>', "the API of that request's server, to which the token may go", filled)
+    .option('--api-url <url>', "the API of that request's server, to which the token may go", filled);
+  return addFollowing(command);
+}
+
+/** The flags that `follow` and `serve` share. */
+function addFollowing(command: Command): Command {
+  command
     .addOption(
       new Option('--forks <when>', "review a fork's pushes; unset: after /review").choices(['on-request', 'always']),
     )
@@ -124,6 +130,36 @@ export function addResultOptions(command: Command): Command {
       'print the suggestions as a patch for git apply; ids after it, or last, choose among past findings',
     )
     .option('--trust-decisions', "in CI, let the change's own dismissals count");
+}
+
+function port(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) < 2 ** 16) return Number(text);
+  throw new InvalidArgumentError('Give a number up to 65535, or 0 for any free port.');
+}
+
+export function addServeOptions(command: Command): Command {
+  command
+    .optionsGroup('The service:')
+    .option(
+      '--project <path>',
+      'serve this OWNER/NAME; with both forges, github: or gitlab: comes first (repeatable)',
+      collect,
+    )
+    .option('--chat <id>', 'let this Feishu chat read results; ID=PROJECT for one project only (repeatable)', collect)
+    .option('--port <n>', 'the port (default: 8080)', port)
+    .option('--host <address>', 'the address to listen on (default: 127.0.0.1, for a proxy that adds TLS)', filled)
+    .option(
+      '--queue <url>',
+      'share work through this Valkey or Redis server (default: REVIEW_QUEUE_URL, or none)',
+      filled,
+    )
+    .option('--job-concurrency <n>', 'requests reviewed at once (default: 4)', wholeNumber);
+  addReviewer(command.optionsGroup('Each review:'))
+    .addOption(
+      new Option('--fail-on <severity>', 'fail the commit status on a finding this severe').choices(SEVERITIES),
+    )
+    .option('--review-timeout <seconds>', 'deadline of one review (default: none)', seconds);
+  return addConfigOptions(addFollowing(command), ['general', 'options', 'reviewer', 'reflection', 'claude']);
 }
 
 /** The flags that a new review and a resumed one share. */

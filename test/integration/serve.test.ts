@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
+import { burst } from '../../perf/serve.ts';
 import { pushed } from '../delivery/serve/senders.ts';
 import { service, testQueue, until, untilAborted } from '../delivery/serve/support.ts';
 import { scratch } from '../support/cli.ts';
@@ -72,4 +73,8 @@ test('while the server is down nothing is acknowledged and the work stops, to go
 test('a server that keeps nothing on disk is told of', async () => {
   const { lines } = await service({ queueUrl: (await valkey({ persistent: false })).url });
   expect(lines[0]).toContain('appendonly yes');
+});
+
+test('kills of the built service lose nothing and repeat nothing', async () => {
+  expect(await burst({ requests: 6, senders: 3, queue: 'valkey' })).toMatchObject({ lost: 0, twice: 0 });
 });

@@ -98,19 +98,6 @@ test("GitLab's signature covers the body and the time", async () => {
   expect((await send(fromGitlab(mergeEvent(7), SIGNING_TOKEN, Math.floor(Date.now() / 1000) - 600))).code).toBe(401);
 });
 
-test('after a restart GitLab is asked, page by page, what changed', async () => {
-  const updated_at = new Date().toISOString();
-  const open = Array.from({ length: 101 }, (_, index) => ({ iid: index + 1, updated_at }));
-  const api = await jsonServer(({ query }) => [200, open.slice((query.get('page') - 1) * 100).slice(0, 100)]);
-  const settings = { env: { ...onGitlab().env, CI_API_V4_URL: api.origin }, folder: scratch() };
-  const first = await service(settings);
-  await first.send(fromGitlab(mergeEvent(7)));
-  await first.idle();
-  await first.close();
-  await (await service(settings)).began(101);
-  expect(api.requests.map(({ route }) => route)).toEqual(Array(2).fill('GET /projects/acme%2Fshop/merge_requests'));
-});
-
 test("an App's key, in any of its usual forms, buys a token for that one repository", async () => {
   const { privateKey, publicKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
   const pem = privateKey.export({ type: 'pkcs1', format: 'pem' });
