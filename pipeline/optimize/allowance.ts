@@ -106,9 +106,10 @@ export function openAllowance(stage: Stage, runs: RunStore[], guess: Rates): All
     async rates() {
       const { usage, reviews } = await read();
       const { proposer, ...reviewing } = usage;
-      const checked = reviews > 0 && usage.judge.requests + usage.audit.requests > 0;
+      const checked = usage.judge.requests + usage.audit.requests > 0;
+      const all = times(plus(...Object.values(reviewing).map(amountOf)), checked ? 1 : 1 + GUESS.checking);
       return {
-        review: checked ? times(plus(...Object.values(reviewing).map(amountOf)), 1 / reviews) : guess.review,
+        review: reviews > 0 ? times(all, 1 / reviews) : guess.review,
         proposal: proposer.requests > 0 ? times(amountOf(proposer), 1 / proposer.requests) : guess.proposal,
       };
     },

@@ -1,7 +1,7 @@
 // An optimisation is two ordinary runs. The search holds no held-out pull request, so nothing in it can show one to the
 // proposer. The test holds only those, for the original and one finalist.
 
-import { LimitError, UsageError } from '../../common/errors.ts';
+import { LimitError } from '../../common/errors.ts';
 import { thousands } from '../../common/text.ts';
 import type { Comparison } from '../../judge/compare/compare.ts';
 import { isSignificant } from '../../judge/statistics/paired.ts';
@@ -114,12 +114,12 @@ export function optimize(
     const { original, split, allowance } = search;
     const forecast = await forecastOf(search);
     await tellOfEarlierTests(given, split);
-    const least = neededFor(search, 1, await allowance.rates());
+    const least = neededFor(search, await allowance.rates());
     if (!store.exists() && !(await allowance.affords(least))) {
       const cost = least.cost_usd === null ? '' : ` ($${least.cost_usd.toFixed(2)})`;
-      const lack = `One round and the final test need about ${thousands(least.tokens)} tokens${cost}. Raise the budget, or select fewer pull requests.`;
-      if (!options.dryRun) throw new UsageError(lack);
-      given.log(`This would not start: ${lack}`);
+      given.log(
+        `Warning: one round and the final test may need ${thousands(least.tokens)} tokens${cost}, more than the budget. The first reviews will tell.`,
+      );
     }
     if (options.dryRun) return forecast;
     if (forecast.reviews > 0) onForecast(forecast);

@@ -1,6 +1,5 @@
 // What an optimisation is about to do, and what that may cost.
 
-import { sum } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
 import { differences, type Identity } from '../../common/identity.ts';
 import { selectPrs } from '../../dataset/select.ts';
@@ -122,12 +121,13 @@ export async function forecastOf(search: Search): Promise<OptimizeForecast> {
   const { stage, original, split, allowance } = search;
   const over = await onlyRow(stage.store, 'finalists');
   const done = stage.store.exists() ? (await readRounds(stage.store)).filter(({ outcome }) => outcome).length : 0;
-  const left = Array.from({ length: over ? 0 : search.rounds - done }, (_, index) => done + index + 1);
+  const rounds = over ? 0 : Math.max(0, search.rounds - done);
+  const opening = done === 0 ? split.validation.length : 0;
   const testing = (await onlyRow(stage.store, 'final_tests')) ? 0 : search.testReviews;
-  const [rates, reviews] = [await allowance.rates(), testing + sum(left, (round) => reviewsOf(search, round))];
+  const [rates, reviews] = [await allowance.rates(), opening + rounds * reviewsOf(search) + testing];
   return {
-    ...{ run_id: stage.store.runId, original: original.name, split, rounds: left.length, reviews },
-    ...plus(times(rates.review, reviews), times(rates.proposal, left.length)),
+    ...{ run_id: stage.store.runId, original: original.name, split, rounds, reviews },
+    ...plus(times(rates.review, reviews), times(rates.proposal, rounds)),
     reserved: testing ? reserveFor(search, rates) : NOTHING,
   };
 }

@@ -15,7 +15,7 @@ import type { Stage } from '../lab.ts';
 import type { Rows } from '../store/rows.ts';
 import type { RunStore } from '../store/store.ts';
 import type { Variant } from '../variants.ts';
-import { type Allowance, type Amount, plus, type Rates, times } from './allowance.ts';
+import { type Allowance, type Amount, NOTHING, plus, type Rates, times } from './allowance.ts';
 import { refuseEdit, refuseGain, type Templates } from './guards.ts';
 import { candidateOf, compareOn, faultIn, finishedBy, isLost, measurer, narrow } from './measure.ts';
 import { propose } from './propose.ts';
@@ -63,14 +63,14 @@ export function reserveFor({ testReviews }: Search, { review }: Rates): Amount {
   return times(review, testReviews * RESERVE_MARGIN);
 }
 
-/** The most reviews of a round: the parent and the child on the batch, and the child on validation. The first also has the original there. */
-export function reviewsOf({ batchPrs, split }: Search, round: number): number {
-  return 2 * batchPrs + (round === 1 ? 2 : 1) * split.validation.length;
+/** The most reviews of a round: the parent and the child on the batch, and the child on validation. */
+export function reviewsOf({ batchPrs, split }: Search): number {
+  return 2 * batchPrs + split.validation.length;
 }
 
 /** What must be left for a round to start. */
-export function neededFor(search: Search, round: number, rates: Rates): Amount {
-  return plus(times(rates.review, reviewsOf(search, round)), rates.proposal, reserveFor(search, rates));
+export function neededFor(search: Search, rates: Rates): Amount {
+  return plus(times(rates.review, reviewsOf(search)), rates.proposal, reserveFor(search, rates));
 }
 
 function f1Of(run: ScoredRun): number | null {
@@ -100,9 +100,9 @@ export async function runRounds(search: Search): Promise<'rounds' | 'budget'> {
   const kept = async (): Promise<Amount> => reserveFor(search, await allowance.rates());
   let rounds = await readRounds(store);
 
-  async function measure(names: string[], prs: string[]): Promise<ScoredRun> {
+  async function measure(names: string[], prs: string[], keep?: Amount): Promise<ScoredRun> {
     const variants = await Promise.all(names.map((name) => variantOf(search, name, rounds)));
-    return measureOn(variants, prs, await kept());
+    return measureOn(variants, prs, keep ?? (await kept()));
   }
 
   async function end(round: number, ending: Ending): Promise<void> {
@@ -111,7 +111,8 @@ export async function runRounds(search: Search): Promise<'rounds' | 'budget'> {
 
   /** Gives the validation pull requests that count: those that the original has finished. */
   async function measureOriginal(): Promise<string[]> {
-    const run = await measure([original.name], split.validation);
+    // These first reviews show what one costs, so that no guess decides what is kept back.
+    const run = await measure([original.name], split.validation, NOTHING);
     const prs = finishedBy(run, original.name);
     if ((await store.read((select) => select('FROM trials WHERE round = 0'))).length === 0) {
       const validation_f1 = f1Of(narrow(run, [original.name], prs));
@@ -196,10 +197,11 @@ export async function runRounds(search: Search): Promise<'rounds' | 'budget'> {
   try {
     for (let round = count(rounds, ({ outcome }) => outcome) + 1; round <= search.rounds; round++) {
       const begun = rounds.length === round;
-      if (!begun && round > 1 && !(await allowance.affords(neededFor(search, round, await allowance.rates()))))
-        return 'budget';
       const validation = await measureOriginal();
-      if (!begun) await proposeEdit(round, validation);
+      if (!begun) {
+        if (!(await allowance.affords(neededFor(search, await allowance.rates())))) return 'budget';
+        await proposeEdit(round, validation);
+      }
       const proposal = rounds.at(-1) as Proposal;
       const ending = await decide(proposal, validation);
       await end(round, ending);

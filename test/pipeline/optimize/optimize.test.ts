@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { reviewlab, start } from '../../support/cli.ts';
 import { modelServer } from '../../support/model-server.ts';
-import { writeFiles } from '../../support/repository.ts';
+import { repository, writeFiles } from '../../support/repository.ts';
 import { toAnswer } from '../../support/scripted-model/script.ts';
 import { changeOf, models, REFERENCE, study } from './support.ts';
 
@@ -11,12 +11,12 @@ const numbers = (urls) => urls.map((url) => Number(url.split('/').at(-1)));
 const offering = (server, tool) => server.requests.filter(({ tools }) => tools.includes(tool));
 
 test('a true gain is found, tested once on pull requests that the search never had, and stays a variant', async () => {
-  const [server, proposer] = [await modelServer(models([])), await modelServer(models(['LEAKS', 'Be kind.', 'RACES']))];
+  const [server, proposer] = [await modelServer(models([])), await modelServer(models(['LEAKS', 'RACES']))];
   const { optimize, sql, state, work, env } = study(server.settings().base_url);
-  const flags = ['--rounds', '3', '--proposer-base-url', proposer.settings().base_url, '--proposer-model', 'proposer'];
+  const flags = ['--rounds', '2', '--proposer-base-url', proposer.settings().base_url, '--proposer-model', 'proposer'];
   const { code, json, stderr } = await optimize(...flags);
   expect(code, stderr).toBe(0);
-  expect(json).toMatchObject({ outcome: 'gain', winner: 'opt-test/project+3', comparison: { prs: { compared: 6 } } });
+  expect(json).toMatchObject({ outcome: 'gain', winner: 'opt-test/project+2', comparison: { prs: { compared: 6 } } });
   expect(json.comparison.f1.difference).toBeCloseTo(6 / 7 - 2 / 5);
   expect(
     await sql(
@@ -25,16 +25,16 @@ test('a true gain is found, tested once on pull requests that the search never h
   ).toEqual([
     { reviewer: 'project', parent: null, outcome: 'original', best: 0.4, test_outcome: null },
     { reviewer: 'project+1', parent: 'project', outcome: 'accepted', best: 0.67, test_outcome: null },
-    { reviewer: 'project+2', parent: 'project+1', outcome: 'no_better', best: 0.67, test_outcome: null },
-    { reviewer: 'project+3', parent: 'project+1', outcome: 'accepted', best: 0.86, test_outcome: 'gain' },
+    { reviewer: 'project+2', parent: 'project+1', outcome: 'accepted', best: 0.86, test_outcome: 'gain' },
   ]);
 
-  expect(proposer.requests).toHaveLength(3);
+  expect(proposer.requests).toHaveLength(2);
   expect(proposer.requests[0].headers.authorization ?? '').not.toContain('dummy');
   const seen = proposer.requests.flatMap(({ text }) =>
     [...text.matchAll(/(?:part|change #)(\d+)/g)].map(([, n]) => Number(n)),
   );
-  expect(new Set(seen)).toEqual(new Set(numbers(json.split.training)));
+  expect(new Set(seen)).toEqual(new Set(numbers(json.rounds.flatMap(({ batch }) => batch))));
+  expect(numbers(json.split.training)).toEqual(expect.arrayContaining(seen));
   for (const part of [REFERENCE, 'nothing said there', '"label":"defect"', 'assistant: code_comment', '|+const v40']) {
     expect(proposer.requests[0].text).toContain(part);
   }
@@ -47,7 +47,7 @@ test('a true gain is found, tested once on pull requests that the search never h
   const paid = server.requests.length;
   const again = await optimize(...flags, '--rounds', '9');
   expect(again.json).toEqual(json);
-  expect([server.requests.length, proposer.requests.length]).toEqual([paid, 3]);
+  expect([server.requests.length, proposer.requests.length]).toEqual([paid, 2]);
 
   const compared = await reviewlab([
     'compare',
@@ -59,13 +59,17 @@ test('a true gain is found, tested once on pull requests that the search never h
     'json',
   ]);
   expect(compared.json.f1).toEqual(json.comparison.f1);
-  const file = join(state, 'opt', 'candidates', 'project+3', 'variants.json');
+  const team = repository({ 'README.md': 'Ours.\n' });
+  const promoted = await reviewlab(['promote', json.winner, '--work-dir', work], { cwd: team.path });
+  expect(promoted.code, promoted.stderr).toBe(0);
+  expect(team.git('grep', '--untracked', '-h', '-e', 'LEAKS', '-e', 'RACES')).toBe('LEAKS\nRACES\n');
+  const file = join(state, 'opt', 'candidates', 'project+2', 'variants.json');
   const model = ['--reviewer-base-url', server.settings().base_url, '--reviewer-model', 'reviewer'];
   const resumed = await reviewlab(
     ['review', '--run-id', 'opt-test', '--work-dir', work, '--variants', file, ...model],
     { env },
   );
-  expect(resumed.stdout, resumed.stderr).toContain('project+3: 6 of 6 jobs completed');
+  expect(resumed.stdout, resumed.stderr).toContain('project+2: 6 of 6 jobs completed');
   expect((await reviewlab(['report', '--run-id', 'opt', '--work-dir', work])).stdout).toContain('project+2');
 });
 
@@ -74,14 +78,14 @@ test('an edit that helps only where it was learnt is no detectable gain', async 
   const server = await modelServer(models(['LEAKS'], (_, change) => !heldOut.slice(1).includes(change)));
   const { optimize, args, env } = study(server.settings().base_url);
   const dry = await optimize('--rounds', '1', '--dry-run');
-  expect(dry.json).toMatchObject({ rounds: 1, reviews: 20, split: { held_out_by: 'pull request' } });
+  expect(dry.json).toMatchObject({ rounds: 1, reviews: 16, split: { held_out_by: 'pull request' } });
   expect(server.requests).toEqual([]);
   heldOut = numbers(dry.json.split.held_out);
 
   const { code, stdout } = await reviewlab(args('--rounds', '1'), { env });
   expect(code).toBe(0);
   expect(stdout).toMatch(/No detectable gain\.\n$/);
-  expect(offering(server, 'code_comment')).toHaveLength(20);
+  expect(offering(server, 'code_comment')).toHaveLength(16);
   expect((await optimize('--run-id', 'next', '--dry-run')).stderr).toContain('opt has tested on 6 of these');
 });
 
@@ -99,8 +103,8 @@ test('each kind of bad edit is refused with its reason, and the held-out pull re
     ['LEAKS TWICE', /^Buys F1 with padding: 2 more repeats/],
     ['LEAKS WORDY', /^Buys F1 with padding: 6 more comments/],
   ];
-  const server = await modelServer(models([...refused.map(([edit]) => edit), 'LEAKS']));
-  const { optimize, sql, state } = study(server.settings().base_url);
+  const server = await modelServer(models([...refused.map(([edit]) => edit), 'Be kind.']));
+  const { optimize, sql, state } = study(server.settings().base_url, 6, 2);
   const { code, json } = await optimize();
   expect(code).toBe(0);
   expect(json).toMatchObject({ outcome: 'no_gain', finalist: null, winner: null });
@@ -111,7 +115,7 @@ test('each kind of bad edit is refused with its reason, and the held-out pull re
   expect(existsSync(join(state, 'opt-test'))).toBe(false);
 
   expect((await optimize('--seed', '1')).stderr).toContain('was started with other settings');
-  expect((await optimize('--rounds', '9')).json.winner).toBe('opt-test/project+9');
+  expect((await optimize('--rounds', '9')).json.rounds[8].outcome).toBe('no_better');
 });
 
 test('a finalist that pads only the held-out reviews is refused there', async () => {
@@ -128,7 +132,7 @@ test('a finalist that pads only the held-out reviews is refused there', async ()
 
 test('it goes on after SIGKILL in every kind of step, and pays for no answer twice', async () => {
   const answer = models(['LEAKS']);
-  const kills = { code_comment: [2, 6, 14], submit_verdict: [2], submit_audit: [2], submit_edit: [1] };
+  const kills = { code_comment: [2, 3, 12], submit_verdict: [2], submit_audit: [2], submit_edit: [1] };
   const [asked, answered] = [{}, []];
   let running: ReturnType<typeof start>;
   const server = await modelServer(async (request) => {
@@ -161,17 +165,17 @@ test('one budget holds all four payers, and leaves enough for the final test', a
   const server = await modelServer((request) => ({ ...toAnswer(answer(request)), usage: { input: 4000, output: 0 } }));
   const { optimize, state } = study(server.settings().base_url);
   const prices = ['reviewer', 'judge'].flatMap((role) => [`--${role}-input-price`, '1', `--${role}-output-price`, '1']);
-  const small = await optimize('--budget-tokens', '20000');
-  expect([small.code, small.stderr]).toEqual([2, expect.stringContaining('One round and the final test need about')]);
-  expect(existsSync(join(state, 'opt', 'run.duckdb'))).toBe(false);
   expect((await optimize('--budget-usd', '2')).stderr).toContain('needs input_price');
+  expect(existsSync(join(state, 'opt', 'run.duckdb'))).toBe(false);
+  const small = await optimize('--budget-tokens', '50000', ...prices);
+  expect([small.code, small.json.outcome, small.json.rounds]).toEqual([3, 'incomplete', []]);
 
-  const { code, json, stderr } = await optimize('--rounds', '20', '--budget-usd', '0.5', ...prices);
+  const { code, json, stderr } = await optimize('--rounds', '20', '--budget-usd', '0.3', ...prices);
   expect(code, stderr).toBe(0);
   expect(stderr).toContain('The budget allows no further round');
   expect(json.outcome).toBe('gain');
   expect(json.spent.total.tokens).toBe(4000 * server.requests.length);
-  expect(json.spent.total.cost_usd).toBeLessThan(0.5);
+  expect(json.spent.total.cost_usd).toBeLessThan(0.3);
   for (const payer of ['reviewer', 'judge', 'audit', 'proposer']) expect(json.spent[payer].cost_usd).toBeGreaterThan(0);
 });
 

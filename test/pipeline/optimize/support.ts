@@ -9,7 +9,7 @@ export const REFERENCE = 'The handle from openLedger is never released when savi
 /** By line. Lines 1, 5 and 9 have a reference. */
 const KINDS = { 1: 'plain', 5: 'leak', 9: 'race', 13: 'hidden' };
 
-export function study(modelUrl: string, count = 12) {
+export function study(modelUrl: string, count = 12, batch = 1) {
   const numbers = Array.from({ length: count }, (_, index) => index + 1);
   const code = (n) =>
     Array.from({ length: 40 }, (_, line) => `const v${line + 1} = step(${n}, ${line + 1});\n`).join('');
@@ -38,7 +38,7 @@ export function study(modelUrl: string, count = 12) {
       '--judge-model',
       'judge',
     ],
-    ...['--batch-prs', '2', '--validation-prs', '2'],
+    ...['--batch-prs', String(batch), '--validation-prs', '1'],
   ];
   const env = { CODE_REVIEW_REVIEWER_API_KEY: 'dummy', CODE_REVIEW_JUDGE_API_KEY: 'dummy' };
   const args = (...more) => ['optimize', ...flags, ...more];
