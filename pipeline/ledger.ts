@@ -6,13 +6,12 @@ import { linesOf } from '../common/text.ts';
 import { type Budget, type BudgetLimits, createBudget } from '../models/budget.ts';
 import { addUsage, NO_USAGE, type Usage, usageSchema } from '../models/usage.ts';
 import type { Lab, LabOptions, Stage } from './lab.ts';
+import { usageOf } from './store/reviews.ts';
+import type { Rows } from './store/rows.ts';
+import type { RunStore } from './store/store.ts';
 
-const JUDGING = ['score', 'audit'] as const;
-type Judging = (typeof JUDGING)[number];
-
-const SUMS = ['requests', 'input_tokens', 'cached_input_tokens', 'output_tokens', 'cost_usd']
-  .map((column) => `coalesce(sum(${column}), 0) AS ${column}`)
-  .join(', ');
+/** What is paid for beside reviews. No result ever takes over the cost of a proposal, so its file stays. */
+type Judging = 'score' | 'audit' | 'proposal';
 
 export function budgetLimits({
   options,
@@ -23,15 +22,29 @@ export function budgetLimits({
 }
 
 /** A score or an audit is stored only at its end, so until then each request is written down here. */
-function unsavedFile({ store }: Stage, kind: Judging): string {
+function unsavedFile(store: RunStore, kind: Judging): string {
   return join(store.folders.state, `unsaved-${kind}-usage.jsonl`);
 }
 
 /** A line that a kill tore is passed over. */
-function unsaved(stage: Stage, kind: Judging): Usage[] {
-  const path = unsavedFile(stage, kind);
+function unsaved(store: RunStore, kind: Judging): Usage[] {
+  const path = unsavedFile(store, kind);
   const lines = existsSync(path) ? linesOf(readFileSync(path, 'utf8')) : [];
   return lines.flatMap((line) => usageSchema.safeParse(parseOutput(line)).data ?? []);
+}
+
+/** All that a run has paid for. It comes in parts, since some may have no price. */
+export function spendingOf(store: RunStore): Promise<Record<'review' | Judging, Usage[]>> {
+  return store.read(async (select) => {
+    const stored = async (table: string): Promise<Usage[]> =>
+      (await select<{ usage: Usage }>(`SELECT usage FROM ${table}`)).map(({ usage }) => usage);
+    return {
+      review: (await select<Rows['attempts']>('FROM attempts')).flatMap(usageOf),
+      score: [...(await stored('scores')), ...unsaved(store, 'score')],
+      audit: [...(await stored('audits')), ...unsaved(store, 'audit')],
+      proposal: unsaved(store, 'proposal'),
+    };
+  });
 }
 
 /** A budget is for the whole run, so what earlier commands spent on its reviews, scores and audits counts. */
@@ -39,13 +52,7 @@ export async function runBudget(stage: Stage, limits = budgetLimits(stage)): Pro
   if (stage.budget) return stage.budget;
   if (!limits) return undefined;
   const budget = createBudget(limits);
-  const stored = await stage.store.read(async (select) => [
-    ...(await select<Usage>(`SELECT ${SUMS} FROM attempts`)),
-    ...(await select<{ usage: Usage }>('SELECT usage FROM scores UNION ALL SELECT usage FROM audits')).map(
-      ({ usage }) => usage,
-    ),
-  ]);
-  for (const spent of [...stored, ...JUDGING.flatMap((kind) => unsaved(stage, kind))]) budget.charge(spent);
+  for (const spent of Object.values(await spendingOf(stage.store)).flat()) budget.charge(spent);
   return budget;
 }
 
@@ -57,22 +64,21 @@ interface JudgeAccount {
   settle(): void;
 }
 
-/** Holds a scoring or an audit to the run's budget. A caller that brings its own budget keeps its own account. */
+/** Holds a scoring or an audit to the run's budget, or to the caller's, which must be new for each. */
 export async function judgeAccount(
   stage: Stage,
   kind: Judging,
   limits: BudgetLimits | undefined,
 ): Promise<JudgeAccount> {
-  if (stage.budget) return { budget: stage.budget, carried: NO_USAGE, settle() {} };
-  const budget = (limits && (await runBudget(stage, limits))) ?? createBudget({ name: 'no budget' });
-  const [path, { charge }] = [unsavedFile(stage, kind), budget];
+  const budget = stage.budget ?? (limits && (await runBudget(stage, limits))) ?? createBudget({ name: 'no budget' });
+  const [path, { charge }] = [unsavedFile(stage.store, kind), budget];
   budget.charge = (usage) => {
     charge(usage);
     if (usage.requests > 0) appendFileSync(path, `\n${JSON.stringify(usage)}`);
   };
   return {
     budget,
-    carried: unsaved(stage, kind).reduce(addUsage, NO_USAGE),
+    carried: unsaved(stage.store, kind).reduce(addUsage, NO_USAGE),
     settle: () => rmSync(path, { force: true }),
   };
 }

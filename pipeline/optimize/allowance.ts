@@ -1,21 +1,15 @@
 // One budget for all that an optimisation pays for, over both of its runs and every command that resumed it.
 
-import * as z from 'zod';
-import { count } from '../../common/collections.ts';
-import { openJournal } from '../../judge/cache.ts';
 import { type Budget, createBudget } from '../../models/budget.ts';
 import type { Model } from '../../models/model.ts';
-import { addUsage, NO_USAGE, priced, totalTokens, type Usage, usageSchema } from '../../models/usage.ts';
+import { addUsage, NO_USAGE, priced, totalTokens, type Usage } from '../../models/usage.ts';
 import type { Stage } from '../lab.ts';
-import { budgetLimits } from '../ledger.ts';
-import type { Estimate } from '../spending.ts';
-import { usageOf } from '../store/reviews.ts';
-import type { Rows } from '../store/rows.ts';
+import { budgetLimits, spendingOf } from '../ledger.ts';
+import type { Forecast } from '../spending.ts';
 import type { RunStore } from '../store/store.ts';
 import { evidenceTokens } from './propose.ts';
 
-const PAYERS = ['reviewer', 'judge', 'audit', 'proposer'] as const;
-export type Payer = (typeof PAYERS)[number];
+type Payer = 'reviewer' | 'judge' | 'audit' | 'proposer';
 
 /** `cost_usd` is null where a price is missing. */
 export interface Amount {
@@ -46,18 +40,17 @@ export interface Rates {
   proposal: Amount;
 }
 
-/** Until something is measured: what judging and auditing a review take, in reviews, and what a proposer writes. */
-const GUESS = { checking: 1.5, outputShare: 0.05, prompts: 3000, edit: 1500 };
+/** In tokens, until something is measured: the prompts that a proposer reads, and the edit that it writes. */
+const GUESS = { prompts: 3000, edit: 1500 };
 
-export function guessRates(reviews: Estimate, models: Record<'judge' | 'proposer', Model>, batchPrs: number): Rates {
-  const review = times({ tokens: reviews.tokens ?? 0, cost_usd: reviews.cost_usd }, 1 / Math.max(1, reviews.jobs));
-  const asking = ({ prices }: Model, input: number, output: number): Amount =>
-    amountOf(priced({ ...NO_USAGE, input_tokens: Math.round(input), output_tokens: Math.round(output) }, prices));
-  const checking = review.tokens * GUESS.checking;
-  const evidence = Math.min(evidenceTokens(models.proposer, batchPrs), review.tokens * batchPrs);
+/** `forecast` is that of the original, with judge and audit. */
+export function guessRates(forecast: Forecast, proposer: Model, batchPrs: number): Rates {
+  const each = ({ tokens, cost_usd }: Pick<Forecast, keyof Amount>): Amount =>
+    times({ tokens: tokens ?? 0, cost_usd }, 1 / forecast.jobs);
+  const input_tokens = Math.round(evidenceTokens(proposer, batchPrs)) + GUESS.prompts;
   return {
-    review: plus(review, asking(models.judge, checking * (1 - GUESS.outputShare), checking * GUESS.outputShare)),
-    proposal: asking(models.proposer, evidence + GUESS.prompts, GUESS.edit),
+    review: plus(each(forecast), each(forecast.judge ?? NOTHING)),
+    proposal: amountOf(priced({ ...NO_USAGE, input_tokens, output_tokens: GUESS.edit }, proposer.prices)),
   };
 }
 
@@ -68,65 +61,49 @@ export interface Allowance {
   /** Whether this much more can be paid. */
   affords(amount: Amount): Promise<boolean>;
   /** A budget for one stage: all that is left, less what is `kept` for later. */
-  open(payer: Payer, kept: Amount): Promise<Budget>;
+  open(kept: Amount): Promise<Budget>;
 }
 
-const entrySchema = z.object({ key: z.enum(PAYERS), usage: usageSchema });
-
-/** `runs` are the search, which must exist before anything is paid, and the test. */
+/** `runs` are the search and the test. */
 export function openAllowance(stage: Stage, runs: RunStore[], guess: Rates): Allowance {
   const limits = budgetLimits(stage) ?? { name: 'no budget' };
   const { tokens = Infinity, usd = Infinity } = limits;
-  // A score or an audit stores its cost only if it ends, so each of their replies is noted here as it comes.
-  const ledger = openJournal(stage.store.folders.state, { type: 'model', holds: 'spending' });
-
-  async function read(): Promise<{ usage: Record<Payer, Usage>; reviews: number }> {
-    const usage = { reviewer: NO_USAGE, judge: NO_USAGE, audit: NO_USAGE, proposer: NO_USAGE };
-    let reviews = 0;
-    for (const run of runs.filter((one) => one.exists())) {
-      const attempts = await run.read((select) => select<Rows['attempts']>('FROM attempts'));
-      usage.reviewer = attempts.flatMap(usageOf).reduce(addUsage, usage.reviewer);
-      reviews += count(attempts, ({ status }) => status === 'completed');
-    }
-    if (!stage.store.exists()) return { usage, reviews };
-    for await (const entry of ledger.read(entrySchema, new Set(PAYERS))) {
-      usage[entry.key] = addUsage(usage[entry.key], entry.usage);
-    }
-    return { usage, reviews };
-  }
 
   async function spent(): ReturnType<Allowance['spent']> {
-    const parts = Object.entries((await read()).usage).map(([payer, usage]) => [payer, amountOf(usage)] as const);
-    const total = plus(...parts.map(([, amount]) => amount));
-    return { ...(Object.fromEntries(parts) as Record<Payer, Amount>), total };
+    const ledgers = await Promise.all(runs.filter((run) => run.exists()).map(spendingOf));
+    const on = (kind: keyof (typeof ledgers)[number]): Amount =>
+      amountOf(ledgers.flatMap((ledger) => ledger[kind]).reduce(addUsage, NO_USAGE));
+    const parts = { reviewer: on('review'), judge: on('score'), audit: on('audit'), proposer: on('proposal') };
+    return { ...parts, total: plus(...Object.values(parts)) };
   }
 
   return {
     spent,
     async rates() {
-      const { usage, reviews } = await read();
-      const { proposer, ...reviewing } = usage;
-      const checked = usage.judge.requests + usage.audit.requests > 0;
-      const all = times(plus(...Object.values(reviewing).map(amountOf)), checked ? 1 : 1 + GUESS.checking);
+      if (!stage.store.exists()) return guess;
+      const { reviewer, judge, audit, proposer } = await spent();
+      let [reviews, proposals] = [0, 0];
+      for (const run of runs.filter((one) => one.exists())) {
+        await run.read(async (select) => {
+          reviews += (await select("SELECT job_id FROM attempts WHERE status = 'completed'")).length;
+          proposals += (await select('SELECT round FROM proposals')).length;
+        });
+      }
       return {
-        review: reviews > 0 ? times(all, 1 / reviews) : guess.review,
-        proposal: proposer.requests > 0 ? times(amountOf(proposer), 1 / proposer.requests) : guess.proposal,
+        review: reviews > 0 ? times(plus(reviewer, judge, audit), 1 / reviews) : guess.review,
+        proposal: proposals > 0 ? times(proposer, 1 / proposals) : guess.proposal,
       };
     },
     async affords(amount) {
       const all = plus((await spent()).total, amount);
       return all.tokens <= tokens && (all.cost_usd ?? 0) <= usd;
     },
-    async open(payer, kept) {
+    async open(kept) {
       const budget = createBudget(limits);
+      if (tokens === Infinity && usd === Infinity) return budget;
       const gone = plus((await spent()).total, kept);
       budget.charge({ ...NO_USAGE, input_tokens: gone.tokens, cost_usd: gone.cost_usd ?? undefined });
-      if (payer === 'reviewer') return budget;
-      const charge: Budget['charge'] = (usage) => {
-        budget.charge(usage);
-        if (totalTokens(usage) > 0) ledger.add({ key: payer, usage });
-      };
-      return Object.assign(Object.create(budget), { charge });
+      return budget;
     },
   };
 }

@@ -14,7 +14,7 @@ import { planScore, runScore } from '../stages/score.ts';
 import { interleave, type JobState, readState } from '../state.ts';
 import { loadScoredRun } from '../store/scores.ts';
 import type { Variant } from '../variants.ts';
-import type { Allowance, Amount, Payer } from './allowance.ts';
+import type { Allowance, Amount } from './allowance.ts';
 import type { Templates } from './guards.ts';
 
 /** How often one command tries a review that fails. */
@@ -57,8 +57,8 @@ export function measurer(stage: Stage, allowance: Allowance): Measure {
   let scored: ScoredRun | undefined;
 
   /** `work` resolves to whether it did all that it had to. */
-  async function pay(payer: Payer, kept: Amount, work: (held: Stage) => Promise<boolean>): Promise<void> {
-    const budget = await allowance.open(payer, kept);
+  async function pay(kept: Amount, work: (held: Stage) => Promise<boolean>): Promise<void> {
+    const budget = await allowance.open(kept);
     scored = undefined;
     if (!(await work({ ...stage, budget, emit })) && budget.exhausted) throw new LimitError('the budget is used up');
   }
@@ -74,11 +74,11 @@ export function measurer(stage: Stage, allowance: Allowance): Measure {
       const work = await planReviews(stage, state, variants);
       const open = work.open.filter(isDue);
       for (const { job_id } of open) tries.set(job_id, (tries.get(job_id) ?? 0) + 1);
-      await pay('reviewer', kept, async (held) => (await runReviews(held, { ...work, open })).complete);
+      await pay(kept, async (held) => (await runReviews(held, { ...work, open })).complete);
     }
     for (let turn = 0; turn < TRIES && (!scored || undecidedIn(narrow(scored, names, prs))); turn++) {
-      await pay('judge', kept, async (held) => !(await runScore(held, await planScoring(held))).cause);
-      await pay('audit', kept, async (held) => (await runAudit(held, await planAudit(held))).complete);
+      await pay(kept, async (held) => !(await runScore(held, await planScoring(held))).cause);
+      await pay(kept, async (held) => (await runAudit(held, await planAudit(held))).complete);
       scored = await loadScoredRun(options.workDir, store.runId, {}, stage);
     }
     return narrow(scored as ScoredRun, names, prs);

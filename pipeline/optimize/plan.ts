@@ -11,7 +11,6 @@ import { requireRole } from '../../reviewers/config/load.ts';
 import { loadPrompts } from '../../reviewers/project/prompts.ts';
 import type { Lab, LabOptions, Stage } from '../lab.ts';
 import { loadDataset } from '../sources.ts';
-import type { Estimate } from '../spending.ts';
 import { auditModel } from '../stages/audit.ts';
 import { draftRun } from '../stages/prepare.ts';
 import { planReviews } from '../stages/review.ts';
@@ -103,7 +102,7 @@ export async function planSearch(
   const draft = await draftRun(stage);
   // With no jobs, the estimate is that of a review whether or not the run has made it.
   const { estimate, variants } = await planReviews(stage, { ...draft.state, jobs: [] }, [original]);
-  const guess = guessRates(estimate.reviewers[original.name] as Estimate, models, batchPrs);
+  const guess = guessRates(estimate, models.proposer, batchPrs);
   const search: Search = {
     ...{ stage, original, split, seed, batchPrs, rounds, proposer: models.proposer },
     prompts: { ...loadPrompts().texts, ...variants.get(original.name)?.prompts },

@@ -12,6 +12,7 @@ import type { ScoredRun } from '../../judge/run.ts';
 import { withBudget } from '../../models/budget.ts';
 import type { Model } from '../../models/model.ts';
 import type { Stage } from '../lab.ts';
+import { judgeAccount } from '../ledger.ts';
 import type { Rows } from '../store/rows.ts';
 import type { RunStore } from '../store/store.ts';
 import type { Variant } from '../variants.ts';
@@ -146,8 +147,12 @@ export async function runRounds(search: Search): Promise<'rounds' | 'budget'> {
       templates: promptsOf(parent, rounds, search.prompts),
       tried: rounds.map(({ rationale, outcome = '', reason = '' }) => ({ rationale, outcome, reason })),
     };
-    const model = withBudget(search.proposer, await allowance.open('proposer', await kept()));
-    const edit = await propose(model, evidence, stage.signal);
+    const { budget } = await judgeAccount(
+      { ...stage, budget: await allowance.open(await kept()) },
+      'proposal',
+      undefined,
+    );
+    const edit = await propose(withBudget(search.proposer, budget), evidence, stage.signal);
     const candidate = `${original.name.slice(0, 72)}+${round}`;
     await store.append({ proposals: [{ round, candidate, parent, batch, ...edit }] });
     rounds = await readRounds(store);

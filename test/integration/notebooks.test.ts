@@ -2,9 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { models, study } from '../pipeline/optimize/support.ts';
 import { plainRun, richRun } from '../reports/support.ts';
 import { scratch, start } from '../support/cli.ts';
 import { fromConda } from '../support/install.ts';
+import { modelServer } from '../support/model-server.ts';
 import { writeFiles } from '../support/repository.ts';
 
 const PATH = [fromConda('deno', 'jupyterlab', 'nbconvert'), process.env.PATH].join(delimiter);
@@ -68,4 +70,15 @@ test.each([
     expect(html).not.toContain('<img');
     expect(charts).toBeGreaterThan(0);
   }
+});
+
+test('the notebook of an optimisation plots its rounds and shows its test', { timeout: 400_000 }, async () => {
+  const server = await modelServer(models(['LEAKS', 'Mind openLedger.']));
+  const [{ optimize, work }, home] = [study(server.settings().base_url), scratch()];
+  await openAndClose(work, home);
+  expect(execute(work, home, 'optimize').html).toContain('Nothing has been optimised');
+  await optimize('--rounds', '2');
+  const { html, charts } = execute(work, home, 'optimize');
+  for (const words of ['Copies the identifier', 'Outcome: gain', 'opt-test/project+1']) expect(html).toContain(words);
+  expect(charts).toBeGreaterThanOrEqual(3);
 });

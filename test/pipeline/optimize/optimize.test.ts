@@ -162,7 +162,10 @@ test('it goes on after SIGKILL in every kind of step, and pays for no answer twi
 
 test('one budget holds all four payers, and leaves enough for the final test', async () => {
   const answer = models(['LEAKS', ...Array.from({ length: 20 }, (_, n) => `Take ${n} breaths.`)]);
-  const server = await modelServer((request) => ({ ...toAnswer(answer(request)), usage: { input: 4000, output: 0 } }));
+  const server = await modelServer((request) => ({
+    ...toAnswer(answer(request)),
+    usage: { input: 3900, output: 100 },
+  }));
   const { optimize, state } = study(server.settings().base_url);
   const prices = ['reviewer', 'judge'].flatMap((role) => [`--${role}-input-price`, '1', `--${role}-output-price`, '1']);
   expect((await optimize('--budget-usd', '2')).stderr).toContain('needs input_price');
