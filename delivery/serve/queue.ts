@@ -1,9 +1,10 @@
-// What the service asks of a queue, and the one that needs no server: a file for each key.
+// What the service asks of a queue, and the one that needs no server: a file.
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, realpath, rm } from 'node:fs/promises';
 import { createConnection, createServer, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import PQueue from 'p-queue';
 import * as z from 'zod';
 import { messageOf, UsageError } from '../../common/errors.ts';
@@ -46,7 +47,6 @@ export interface QueueOptions {
 /** GitHub can redeliver for three days, and the others for less. */
 export const REMEMBER_MS = 3 * 86_400_000;
 const REMEMBERED_IDS = 500;
-const SWEEP_MS = 3_600_000;
 const LONGEST_SOCKET_PATH = 100;
 
 export const REPLACED = new Error('a newer push replaced it');
@@ -58,7 +58,6 @@ export function failureLine(key: string, error: unknown, waitMs: number | undefi
 }
 
 const recordSchema = z.object({
-  version: z.literal(1),
   key: z.string(),
   job: z.unknown(),
   head: z.string().optional(),
@@ -69,6 +68,12 @@ const recordSchema = z.object({
   attempts: z.int(),
 });
 
+const fileSchema = z.object({
+  version: z.literal(1),
+  lastAddedAt: z.number().optional(),
+  records: z.array(recordSchema),
+});
+
 interface Entry {
   record: z.infer<typeof recordSchema>;
   /** It has a place among the workers, or is being worked on. */
@@ -77,8 +82,6 @@ interface Entry {
   again?: boolean;
   running?: Scope;
   retry?: NodeJS.Timeout;
-  writing?: Promise<unknown>;
-  nextWrite?: Promise<void>;
 }
 
 /** Keeps a folder to one process. Unlike a lock file, a socket is free the moment that its process is killed. */
@@ -97,6 +100,19 @@ async function hold(folder: string): Promise<Server> {
   return server.unref();
 }
 
+async function load(path: string): Promise<z.infer<typeof fileSchema>> {
+  const folder = dirname(path);
+  for (const name of await readdir(folder)) if (name.endsWith('.tmp')) await rm(join(folder, name));
+  if (!existsSync(path)) return { version: 1, records: [] };
+  try {
+    return fileSchema.parse(JSON.parse(await readFile(path, 'utf8')));
+  } catch {
+    throw new UsageError(
+      `${path} is unreadable, damaged or from a later release. Move it away to start with no queue.`,
+    );
+  }
+}
+
 export async function openEmbeddedQueue(parent: string, options: QueueOptions): Promise<Queue> {
   const { concurrency, work, retryMs, log } = options;
   const folder = join(parent, options.name);
@@ -106,28 +122,33 @@ export async function openEmbeddedQueue(parent: string, options: QueueOptions): 
       const advice = 'Set CODE_REVIEW_STATE_DIR to a folder of its own, or share work with --queue.';
       throw new UsageError(`Cannot keep the queue in ${folder}: ${messageOf(error)}. ${advice}`);
     });
-  const entries = new Map<string, Entry>();
+  const path = join(folder, 'queue.json');
+  const stored = await load(path).catch((error) => {
+    lock.close();
+    throw error;
+  });
+  const entries = new Map<string, Entry>(stored.records.map((record) => [record.key, { record }]));
+  let { lastAddedAt } = stored;
+  let writing: Promise<unknown> = Promise.resolve();
+  let nextWrite: Promise<void> | undefined;
   const workers = new PQueue({ concurrency });
   const life = scope(new AbortController().signal);
 
-  /** Writes the record as it is by then, so a burst on one key shares few writes. One with nothing to keep is removed. */
-  function save(entry: Entry): Promise<void> {
-    const { record } = entry;
-    const path = join(folder, `${digest(record.key, 32)}.json`);
-    const isEmpty = (): boolean => !record.due && record.seen.length === 0;
-    entry.nextWrite ??= Promise.resolve(entry.writing).then(async () => {
-      entry.nextWrite = undefined;
-      if (!isEmpty()) return writeAtomic(path, JSON.stringify(record), { secret: true, durable: true });
-      await rm(path, { force: true });
-      if (isEmpty() && !entry.nextWrite) entries.delete(record.key);
+  /** Writes the queue as it is by then. All who ask during one write share the next, so a burst waits for the disk twice. */
+  function save(): Promise<void> {
+    nextWrite ??= writing.then(() => {
+      nextWrite = undefined;
+      const oldest = Date.now() - REMEMBER_MS;
+      for (const [key, { record }] of entries) if (!record.due && record.addedAt < oldest) entries.delete(key);
+      const records = [...entries.values()].map(({ record }) => record);
+      return writeAtomic(path, JSON.stringify({ version: 1, lastAddedAt, records }), { secret: true, durable: true });
     });
-    entry.writing = entry.nextWrite.catch(() => {});
-    return entry.nextWrite;
+    writing = nextWrite.catch(() => {});
+    return nextWrite;
   }
 
   /** If this write fails, the file still says that the key is due, which is safe. */
-  const note = (entry: Entry): Promise<void> =>
-    save(entry).catch((error) => log(`warning: cannot write to ${folder}: ${messageOf(error)}`));
+  const note = (): Promise<void> => save().catch((error) => log(`warning: cannot write ${path}: ${messageOf(error)}`));
 
   function place(entry: Entry): void {
     clearTimeout(entry.retry);
@@ -143,7 +164,7 @@ export async function openEmbeddedQueue(parent: string, options: QueueOptions): 
     record.attempts++;
     let failure: unknown;
     try {
-      await note(entry);
+      await note();
       if (record.attempts > retryMs.length + 1) throw new Error('the service was killed while working on it');
       await work(record.job, own.signal);
     } catch (error) {
@@ -161,40 +182,15 @@ export async function openEmbeddedQueue(parent: string, options: QueueOptions): 
       if (waitMs === undefined) Object.assign(record, { due: false, seen: [] });
       else entry.retry = setTimeout(place, waitMs, entry).unref();
     }
-    await note(entry);
+    await note();
   }
 
-  function sweep(): void {
-    for (const entry of entries.values()) {
-      const { due, addedAt } = entry.record;
-      // The latest stays, for its time.
-      if (due || addedAt === lastAddedAt || addedAt > Date.now() - REMEMBER_MS) continue;
-      entry.record.seen = [];
-      void note(entry);
-    }
-  }
-
-  for (const name of await readdir(folder)) {
-    const path = join(folder, name);
-    if (name.endsWith('.tmp')) await rm(path);
-    if (!name.endsWith('.json')) continue;
-    try {
-      const record = recordSchema.parse(JSON.parse(await readFile(path, 'utf8')));
-      entries.set(record.key, { record });
-    } catch {
-      log(`warning: ${path} is damaged or from a later release, and is passed over.`);
-    }
-  }
-  const oldestFirst = [...entries.values()].sort((a, b) => a.record.addedAt - b.record.addedAt);
-  let lastAddedAt = oldestFirst.at(-1)?.record.addedAt;
-  for (const entry of oldestFirst) if (entry.record.due) place(entry);
-  sweep();
-  const sweeper = setInterval(sweep, SWEEP_MS).unref();
+  for (const entry of entries.values()) if (entry.record.due) place(entry);
 
   return {
     async add({ id, key, job, head }) {
       const entry = entries.get(key) ?? {
-        record: { version: 1, key, job, seen: [], addedAt: 0, due: false, attempts: 0 },
+        record: { key, job, seen: [], addedAt: 0, due: false, attempts: 0 },
       };
       entries.set(key, entry);
       const { record } = entry;
@@ -209,17 +205,16 @@ export async function openEmbeddedQueue(parent: string, options: QueueOptions): 
         place(entry);
       }
       // A repeat waits too, since the first write may be under way, or have failed.
-      await save(entry);
+      await save();
       return isNew;
     },
     due: async () => [...entries.values()].filter(({ record }) => record.due).length,
     lastAddedAt: async () => lastAddedAt,
     async close() {
-      clearInterval(sweeper);
       workers.clear();
       life.abort(STOPPED);
       await workers.onIdle();
-      await Promise.all([...entries.values()].map(({ writing }) => writing));
+      await writing;
       await once(lock.close(), 'close');
     },
   };

@@ -7,9 +7,12 @@ import { service, testQueue, untilAborted } from './support.ts';
 
 testQueue(async () => ({ folder: scratch() }));
 
-const recordsIn = (folder) =>
-  readdirSync(join(folder, 'reviews')).flatMap((name) => (name === 'lock' ? [] : join(folder, 'reviews', name)));
-const edit = (path, fields) => writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path)), ...fields }));
+const fileIn = (folder) => join(folder, 'reviews', 'queue.json');
+const recordsIn = (folder) => JSON.parse(readFileSync(fileIn(folder))).records;
+function editFirst(folder, fields) {
+  const [first, ...others] = recordsIn(folder);
+  writeFileSync(fileIn(folder), JSON.stringify({ version: 1, records: [{ ...first, ...fields }, ...others] }));
+}
 
 test.each(['short', 'long'.repeat(40)])('two services do not share a folder', async (name) => {
   const folder = join(scratch(), name);
@@ -29,23 +32,30 @@ test('a delivery that cannot be stored is not acknowledged, nor is its repeat', 
   rmSync(queue);
   mkdirSync(queue);
   expect((await send(hook)).code).toBe(200);
-  expect(JSON.parse(readFileSync(recordsIn(folder)[0]))).toMatchObject({ due: true, job: { pr: 7 } });
+  expect(recordsIn(folder)[0]).toMatchObject({ due: true, job: { pr: 7 } });
 });
 
-test('old records and half-written files go, and a damaged one stops nothing', async () => {
+test('old records and half-written files go', async () => {
   const folder = scratch();
   const first = await service({ folder });
-  for (const pr of [1, 2, 3]) await first.send(pushed(pr));
+  for (const pr of [1, 2]) await first.send(pushed(pr));
   await first.idle();
   await first.close();
-  const records = recordsIn(folder);
-  edit(records[0], { addedAt: 1 });
-  writeFileSync(records[1], '{');
-  writeFileSync(`${records[2]}.1.tmp`, '{');
+  editFirst(folder, { addedAt: 1 });
+  writeFileSync(`${fileIn(folder)}.1.tmp`, '{');
   const second = await service({ folder });
+  await second.send(pushed(3));
   await second.close();
-  expect(recordsIn(folder)).toEqual(records.slice(1));
-  expect(second.lines[0]).toContain('is damaged');
+  expect(recordsIn(folder).map(({ job }) => job.pr)).toEqual([2, 3]);
+  expect(readdirSync(join(folder, 'reviews'))).toEqual(['queue.json']);
+});
+
+test('a damaged queue is named, and left as it is', async () => {
+  const folder = scratch();
+  mkdirSync(join(folder, 'reviews'));
+  writeFileSync(fileIn(folder), '{');
+  await expect(service({ folder })).rejects.toThrow(`${fileIn(folder)} is unreadable, damaged`);
+  expect(readFileSync(fileIn(folder), 'utf8')).toBe('{');
 });
 
 test('work that killed the service at every attempt is given up', async () => {
@@ -53,10 +63,9 @@ test('work that killed the service at every attempt is given up', async () => {
   const first = await service({ folder, follow: untilAborted });
   await first.send(pushed(7));
   await first.began(1);
-  const [record] = recordsIn(folder);
-  expect(JSON.parse(readFileSync(record)).attempts).toBe(1);
+  expect(recordsIn(folder)[0].attempts).toBe(1);
   await first.close();
-  edit(record, { attempts: 3 });
+  editFirst(folder, { attempts: 3 });
   const second = await service({ folder });
   await second.idle();
   expect(second.calls).toEqual([]);

@@ -3,10 +3,8 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { type Answer, call, type Json, type Seen } from '../../support/scripted-model/script.ts';
-
-// Imported by name, the forge would be held to the types of perf/, which imports this file.
-const { startForge } = await import(new URL('../../support/forge.ts', import.meta.url).href);
+import { startForge } from '../../support/forge.ts';
+import { type Answer, call, type Seen } from '../../support/scripted-model/script.ts';
 
 const PUSHES = [1, 2];
 const codeOf = (name: string) => `export const ${name} = (db, name) => db.query('select ' + name);`;
@@ -66,7 +64,7 @@ export async function startShop(gitDir: string, requests: number, { lists = fals
     postedOn(pr: number) {
       const { remarks = [], head = '' } = forge.requests.get(pr) ?? {};
       const bodies = (onLines: boolean): string[] =>
-        remarks.filter(({ path }: Json) => !!path === onLines).map(({ body }: Json) => body);
+        remarks.filter(({ path }) => !!path === onLines).map(({ body }) => body);
       return { inline: bodies(true), summaries: bodies(false), status: forge.statuses.get(head)?.[0]?.state };
     },
     /** Calls back when the next inline comment is stored, before its sender is told. */
