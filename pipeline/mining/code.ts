@@ -10,9 +10,9 @@ import { linesOf } from '../../common/text.ts';
 import { type Edit, type EditedFile, Unsound } from './history.ts';
 
 const NO_PROGRAM =
-  /\.(md|json|ya?ml|toml|ini|conf|config|properties|\w+proj|xa?ml|html?|s?css|rc|mk|cmake|gradle|ipynb|pyi|d\.ts)$|file(\.[\w-]+)?$/i;
+  /\.(md|json|ya?ml|toml|ini|conf|config|properties|\w+proj|xa?ml|html?|s?css|rc|mk|cmake|gradle|ipynb|pyi|d\.ts|config\.\w+)$|file(\.[\w-]+)?$/i;
 const ASIDE =
-  /(^|\/)(docs?|examples?|samples?|demos?|bench(mark)?s?|vendor|third.?party|node_modules|locales?|i18n|\.[^/]+)\//i;
+  /(^|\/)(docs?|(\w+[_-])?examples?|samples?|demos?|bench(mark)?s?|vendor|third.?party|node_modules|locales?|i18n|\.[^/]+)\//i;
 
 /** Whether a file is part of the program itself: no test, document, setting or example. */
 export function isProgram(path: string): boolean {

@@ -24,15 +24,20 @@ const UPKEEP =
   anyOf(`typos?, spelling, grammar, wording, docs?, documentation, doc.?(?:blocks?|strings?), (?:java|php|js|go)doc,
   readme, changelog, comment(?:s|ed)?, annotations?, type.?hints?, typings?, typed, types, type.?check\\w*, (?:return|param(?:eter)?) types?, lint\\w*,
   \\w+lint\\w*, clippy, mypy, pyright, phpstan, psalm, ruff, prettier, styleci, checkstyle, sonar\\w*, (?:code )?styl(?:e|ing),
-  formatting, (?:go|rust)?fmt, indent\\w*, white.?space, warnings?, deprecat\\w+, unused, tests?, testing, flaky, ci,
+  formatting, (?:go|rust)?fmt, indent\\w*, white.?space, warnings?, deprecat\\w+, unused, unwanted, unnecessary, redundant,
+  hard.?coded, (?:broken|dead) links?, tests?, testing, flaky, ci,
   builds?, building, compil\\w+, imports?, conflicts?, merge, rebase, review\\w*, feedback, nits?, naming, renam\\w+,
-  refactor\\w*, clean.?up, simplif\\w+, bump\\w*, upgrad\\w+, deps, dependenc\\w+, wip, log(?:ging)? (?:messages?|levels?)`);
+  clarif\\w+, refactor\\w*, clean.?up, simplif\\w+, bump\\w*, upgrad\\w+, deps, dependenc\\w+, wip, log(?:ging)? (?:messages?|levels?)`);
 const UPKEEP_IN_CHINESE = /文档|注释|格式|拼写|错别字|测试|冲突|编译/;
 
 /** A new ability, or an answer to something that changed outside, which no reviewer of the old code could know. */
 const NO_FAULT =
   anyOf(`^(?:add|allow|enable|implement|introduc|improv|updat|mak|support|switch|migrat|increas|reduc)\\w*,
   support for, work.?around, compatib\\w+, (?:attempt|try|trying) to, potential fix, temporar\\w+`);
+
+const LOOKS =
+  anyOf(`padding, margins?, spac(?:e|ing), \\w*align\\w*, colou?rs?, contrast, layout, position\\w*, placement,
+  cent(?:er|re)\\w*, responsive\\w*, design, ui, fonts?, css, theme, icons?, hover, width, height, siz(?:e|ing), borders?`);
 
 /** Words that say nothing about which fault it was. */
 const FILLER =
@@ -63,6 +68,11 @@ export function claimsFix(commit: Commit): boolean {
   return [subject, subject.replace(TYPE, '')].some((text) => MENDS.test(text)) || MENDS_IN_CHINESE.test(subject);
 }
 
+/** Only of a user interface do these words tell that nothing but the look was wrong. */
+export function speaksOfLooks(commit: Commit): boolean {
+  return LOOKS.test(subjectOf(commit));
+}
+
 /** Why a commit that claims to be a fix gives no reference, as far as its message tells. */
 export function doubtAbout(commit: Commit): string | undefined {
   const subject = subjectOf(commit);
@@ -89,6 +99,8 @@ export function doubtAbout(commit: Commit): string | undefined {
 }
 
 const MAX_EXPLANATION_BYTES = 700;
+/** The parts of a request's template that follow its account of the change. */
+const AFTERWORD = /\n#+ *(test|how .*tested|release|(\w+ )?checklist|links|screenshots)[\s\S]*/i;
 const NO_EXPLANATION =
   /^\s*([\w-]+-(by|id|on|to):|\(cherry picked|(fix(es|ed)?|close[sd]?|resolve[sd]?|refs?|see):? +(#\d|http|[0-9a-f]{7})|#+ |[*-] \[[ x]\]|-{3,}|\W*generated with)/i;
 
@@ -96,6 +108,7 @@ const NO_EXPLANATION =
 function explanationOf(commit: Commit): string {
   const body = commit.message
     .replace(/<!--[\s\S]*?(-->|$)/g, '')
+    .replace(AFTERWORD, '')
     .split('\n')
     .slice(1);
   const isSquash = /^\* /.test(body.find((line) => line.trim()) ?? '');

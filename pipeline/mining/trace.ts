@@ -2,7 +2,7 @@
 import type { Store } from '../../change/git/store.ts';
 import { block, paragraphs } from '../../change/render.ts';
 import { outline } from '../../change/syntax.ts';
-import { groupBy, sum } from '../../common/collections.ts';
+import { count, groupBy, sum } from '../../common/collections.ts';
 import { cutToBytes } from '../../common/text.ts';
 import { codeLines, excerpt, isProgram, likeness, maskedLines, showEdits, textAt, tokensOf, without } from './code.ts';
 import {
@@ -15,7 +15,7 @@ import {
   type Origin,
   Unsound,
 } from './history.ts';
-import { accountOf, commitsNamedIn } from './messages.ts';
+import { accountOf, commitsNamedIn, speaksOfLooks } from './messages.ts';
 
 /** A larger fix holds more than the repair, and nothing tells which of its lines were at fault. */
 const FIX = { files: 3, edits: 6, removed: 15, added: 25 };
@@ -65,6 +65,17 @@ async function repairsIn(store: Store, fix: Commit, file: EditedFile): Promise<R
   });
 }
 
+const INTERFACE = /\.([jt]sx|vue|svelte)$/;
+const STYLE =
+  /^\W*(<\w+\s+)?(class(Name)?|style|sx|[mp][trblxy]?|gap|top|left|color|display|(min|max)?(width|height)|(margin|padding|border|background|font|flex|justify|align|overflow)\w*)\s*[:=]/i;
+
+/** How a page looks is a matter of taste, which no reviewer can tell from the code. */
+function isCosmetic(fix: Commit, repairs: Repair[]): boolean {
+  const lines = repairs.flatMap(({ removed, added }) => [...removed, ...added]).filter(hasWord);
+  const isStyle = count(lines, (line) => STYLE.test(line)) > lines.length / 2;
+  return repairs.every(({ file }) => INTERFACE.test(file.path)) && (isStyle || speaksOfLooks(fix));
+}
+
 async function repairsOf(store: Store, fix: Commit): Promise<Repair[]> {
   const files = (await editsBetween(store, `${fix.id}^`, fix.id)).filter(
     ({ path, edits }) => isProgram(path) && edits[0],
@@ -75,6 +86,7 @@ async function repairsOf(store: Store, fix: Commit): Promise<Repair[]> {
   const repairs: Repair[] = [];
   for (const file of files) repairs.push(...(await repairsIn(store, fix, file)));
   if (repairs.length === 0) throw new Unsound('the fix changes only tests, settings, comments, wording or layout');
+  if (isCosmetic(fix, repairs)) throw new Unsound('the fix changes only how a page looks');
   const size = (side: 'removed' | 'added'): number => sum(repairs, (repair) => repair[side].filter(hasWord).length);
   if (repairs.length > FIX.edits || size('removed') > FIX.removed || size('added') > FIX.added) throw tooLarge;
   return repairs;

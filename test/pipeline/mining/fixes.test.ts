@@ -23,7 +23,11 @@ test('a fix is a reference at the lines as the culprit had them, through a renam
   const culprit = write(repo, 'für alle.js');
   repo.commit({ 'für alle.js': null, 'cart.js': CART });
   repo.commit({ 'cart.js': `// Sums.\n\n${CART.replaceAll('  ', '\t')}` });
-  const fix = mend(repo, 'cart.js', `fix(cart): stop reading past the last item (#7)\n\nIt threw.\n\nSigned-off-by: T`);
+  const fix = mend(
+    repo,
+    'cart.js',
+    `fix(cart): stop reading past the last item (#7)\n\nIt threw.\nSigned-off-by: T\n\n## Test plan\nCI`,
+  );
   const { changes, references } = await build(repo.path);
   expect(changes).toMatchObject([{ head: culprit, base: repo.git('rev-parse', `${culprit}^`).trim() }]);
   expect(references).toMatchObject([{ path: 'für alle.js', start_line: 3, end_line: 3, source: fix, origin: 'human' }]);
@@ -48,6 +52,14 @@ describe('no reference comes of', () => {
       'too large to tell',
     ],
     ['a new function', (repo) => repo.commit({ 'cart.js': CART + other('rank') }, FIX), 'only adds new functions'],
+    [
+      'a look',
+      (repo) => [
+        repo.commit({ 'Cart.jsx': 'const a = <Box mt={2} />;\n' }),
+        repo.edit('Cart.jsx', '2', '4', 'Fix the cart title margin'),
+      ],
+      'how a page looks',
+    ],
     ['a reverted fix', (repo) => repo.dated('revert', '--no-edit', mend(repo)), 'was reverted'],
     ['a late fix', (repo) => [repo.wait(200), mend(repo)], 'too old'],
     [
