@@ -36,9 +36,9 @@ const INERT =
   using_directive preproc_include namespace_use_declaration`.split(/\s+/);
 const LOOKS_INERT = /^\s*(\/\/|\/\*|\*[ /]|\*$|#( |$)|-- |import ).*/;
 
-/** A file's lines with comments, docstrings and imports blanked. Without a grammar, a line's start has to tell. */
-export async function codeLines(text: string, path: string): Promise<string[]> {
-  const grammar = grammarOf(path);
+/** A file's lines with comments, docstrings and imports blanked. Unless it is parsed, a line's start has to tell. */
+export async function codeLines(text: string, path: string, parses: boolean): Promise<string[]> {
+  const grammar = parses && grammarOf(path);
   const spans =
     grammar &&
     (await withTree(grammar.name, text, (root) =>

@@ -26,6 +26,9 @@ const QUOTE_BYTES = 700;
 /** An edit of a fix that changes how the code runs. Its lines hold only code. */
 interface Repair extends Edit {
   file: EditedFile;
+  /** The code of the whole file. */
+  before: string[];
+  after: string[];
   /** The lines before the fix that it speaks against: those that it replaces, or those around what it inserts. */
   suspects: { line: number; tokens: string[] }[];
 }
@@ -43,11 +46,11 @@ export interface Trace {
 
 const hasWord = (line = ''): boolean => /[\p{L}\p{N}]/u.test(line.replace(/\b(else|end|try|do|endif)\b/g, ''));
 
-async function repairsIn(store: Store, fix: Commit, file: EditedFile): Promise<Repair[]> {
-  const before = await codeLines(await textAt(store, `${fix.id}^`, file.oldPath), file.oldPath);
+async function repairsIn(store: Store, fix: Commit, file: EditedFile, parses: boolean): Promise<Repair[]> {
+  const before = await codeLines(await textAt(store, `${fix.id}^`, file.oldPath), file.oldPath, parses);
   const mended = await textAt(store, fix.id, file.path);
-  const after = await codeLines(mended, file.path);
-  const definitions = file.edits.some(({ removed }) => !removed[0]) ? await outline(file.path, mended) : [];
+  const after = await codeLines(mended, file.path, parses);
+  const definitions = parses && file.edits.some(({ removed }) => !removed[0]) ? await outline(file.path, mended) : [];
   return file.edits.flatMap(({ oldStart, newStart, ...edit }) => {
     const removed = before.slice(oldStart - 1, oldStart - 1 + edit.removed.length);
     const added = after.slice(newStart - 1, newStart - 1 + edit.added.length);
@@ -61,7 +64,7 @@ async function repairsIn(store: Store, fix: Commit, file: EditedFile): Promise<R
     );
     const lines = replaced.length > 0 || isNew ? replaced : [above, below].filter(Boolean);
     const suspects = lines.map((line) => ({ line, tokens: tokensOf([before[line - 1] as string]) }));
-    return { oldStart, newStart, removed, added, file, suspects };
+    return { oldStart, newStart, removed, added, file, before, after, suspects };
   });
 }
 
@@ -76,7 +79,7 @@ function isCosmetic(fix: Commit, repairs: Repair[]): boolean {
   return repairs.every(({ file }) => INTERFACE.test(file.path)) && (isStyle || speaksOfLooks(fix));
 }
 
-async function repairsOf(store: Store, fix: Commit): Promise<Repair[]> {
+async function repairsOf(store: Store, fix: Commit, parses: boolean): Promise<Repair[]> {
   const files = (await editsBetween(store, `${fix.id}^`, fix.id)).filter(
     ({ path, edits }) => isProgram(path) && edits[0],
   );
@@ -84,7 +87,7 @@ async function repairsOf(store: Store, fix: Commit): Promise<Repair[]> {
   if (files.some(({ added, deleted }) => added || deleted)) throw new Unsound('the fix adds or removes a whole file');
   if (files.length > FIX.files) throw tooLarge;
   const repairs: Repair[] = [];
-  for (const file of files) repairs.push(...(await repairsIn(store, fix, file)));
+  for (const file of files) repairs.push(...(await repairsIn(store, fix, file, parses)));
   if (repairs.length === 0) throw new Unsound('the fix changes only tests, settings, comments, wording or layout');
   if (isCosmetic(fix, repairs)) throw new Unsound('the fix changes only how a page looks');
   const size = (side: 'removed' | 'added'): number => sum(repairs, (repair) => repair[side].filter(hasWord).length);
@@ -165,15 +168,14 @@ async function quote(store: Store, fix: Commit, repairs: Repair[]): Promise<stri
   // An insertion is shown between the lines that lacked it.
   const above = Math.max(0, first.oldStart - (first.suspects[0]?.line ?? first.oldStart));
   const below = Math.max(0, (last.suspects.at(-1)?.line ?? 0) + 1 - oldEnd);
-  const cut = async (commit: string, path: string, start: number, end: number): Promise<string> => {
-    const source = await textAt(store, commit, path);
-    const [lines, code] = [await maskedLines(source, path), await codeLines(source, path)];
+  const cut = async (commit: string, path: string, code: string[], start: number, end: number): Promise<string> => {
+    const lines = await maskedLines(await textAt(store, commit, path), path);
     const shown = lines.filter((_, at) => at + 1 >= start - above && at + 1 < end + below && code[at]?.trim());
     const text = shown.map((line) => line.trim()).join('\n');
     return Buffer.byteLength(text) > QUOTE_BYTES ? `${cutToBytes(text, QUOTE_BYTES)} …` : text;
   };
-  const wrong = await cut(`${fix.id}^`, first.file.oldPath, first.oldStart, oldEnd);
-  const right = await cut(fix.id, first.file.path, first.newStart, newEnd);
+  const wrong = await cut(`${fix.id}^`, first.file.oldPath, first.before, first.oldStart, oldEnd);
+  const right = await cut(fix.id, first.file.path, first.after, first.newStart, newEnd);
   return `The faulty code:\n${wrong}\n\n${right ? `As mended:\n${right}` : 'The fix took it out.'}`;
 }
 
@@ -184,7 +186,9 @@ export async function traceFix(
   since: number,
   editsOf: (culprit: Commit) => Promise<EditedFile[]>,
 ): Promise<Trace> {
-  const repairs = await repairsOf(store, fix);
+  // Parsing costs the most, and a first look without it ends most traces.
+  await leadsOf(store, fix, await repairsOf(store, fix, false), since);
+  const repairs = await repairsOf(store, fix, true);
   const leads = await leadsOf(store, fix, repairs, since);
   const culprit = commits.get((leads[0] as Lead).commit);
   if (!culprit) throw new Unsound('the faulty lines are too old, or at the edge of the clone');
