@@ -34,14 +34,18 @@ export function formatOf(dataset: { name: string; format?: Format }): Format {
   return dataset.format ?? (dataset.name as Format);
 }
 
+/** A file in our format is read under no other name, so that reviewers can be kept from it. */
+const OWN_NAME = /dataset.*\.json/i;
+
 /** The format of a folder, or of a file, which is in ours. Throws a `UsageError` unless it is clear, and as `named`. */
 export function detectFormat(path: string, named?: KnownDataset): Format {
   if (!existsSync(path)) throw new UsageError(`There is no dataset at ${path}: no such file or folder`);
   const signOf = (format: Format): string => FORMAT_SPECS[format].sign;
   const formats: Format[] = ['own', 'aacr', 'reviewbench'];
   const isFile = !statSync(path).isDirectory();
-  if (isFile && [POSITIVE_FILE, NEGATIVE_FILE].includes(basename(path)))
-    throw new UsageError(`Give the folder that holds ${path}`);
+  if (isFile && !OWN_NAME.test(basename(path))) {
+    throw new UsageError(`${path} is no ${OWN_FILE}. Give the folder that holds the dataset.`);
+  }
   const found: Format[] = isFile ? ['own'] : formats.filter((format) => existsSync(join(path, signOf(format))));
   if (named && (named === 'sample' || found.includes(named))) return named;
   if (named) {
@@ -73,7 +77,7 @@ export async function readDataset(path: string, named?: KnownDataset): Promise<D
 export async function holdsReferences(path: string, read: () => Promise<Buffer | undefined>): Promise<boolean> {
   const name = path.slice(path.lastIndexOf('/') + 1);
   if (name === POSITIVE_FILE || name === NEGATIVE_FILE) return !!(await read())?.includes('"comments"');
-  if (!/dataset.*\.json/i.test(name)) return false;
+  if (!OWN_NAME.test(name)) return false;
   const bytes = await read();
   return ['"changes"', '"head"'].every((key) => bytes?.includes(key));
 }

@@ -76,10 +76,10 @@ test('each repository gets one safe name of its own, however it is spelt, and no
 test('the hash follows the content, and not its order, its place or how it was saved', async () => {
   const changes = many(3).map((one) => ({ ...one, repository: '..' }));
   const saved = `\ufeff${json(changes.toReversed()).replaceAll('\n', '\r\n')}`;
-  const home = folder({ 'app/bench/dataset.json': json(changes), 'clone/data/old.json': saved });
+  const home = folder({ 'app/bench/dataset.json': json(changes), 'clone/data/old-dataset.json': saved });
   const [first, second] = [
     await readDataset(join(home, 'app/bench')),
-    await readDataset(join(home, 'clone/data/old.json')),
+    await readDataset(join(home, 'clone/data/old-dataset.json')),
   ];
   expect(first.repositories).toEqual({ app: join(home, 'app') });
   expect(second.hash).toBe(first.hash);
@@ -154,6 +154,7 @@ test("a folder is known by its files, and other data never takes a known dataset
   expect(await nameOf('aacr')).toBe('aacr-local');
   expect(await nameOf('own')).toBe('sample-local');
   expect(await nameOf('both/dataset.json')).toBe('team');
+  expect(await nameOf('both/positive_samples.json')).toContain('Give the folder');
   expect(await nameOf('both')).toContain('holds both');
   expect(await nameOf('own', 'aacr')).toContain('leave out --dataset');
   expect(await nameOf('.')).toContain('holds no dataset');
