@@ -7,7 +7,8 @@ import { repository, writeFiles } from '../support/repository.ts';
 import { MARKUP } from './support.ts';
 
 /** Two names that differ only at their ends. */
-export const [CAREFUL, HASTY] = ['careful', 'hasty'].map((end) => `ranked-with-function-context-and-a-check-${end}`);
+export const CAREFUL = 'ranked-with-function-context-and-a-check-careful';
+export const HASTY = 'ranked-with-function-context-and-a-check-hasty';
 export const SECRET = `ghp_${'aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6'}`;
 
 const file = (changes = {}) =>
