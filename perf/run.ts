@@ -6,6 +6,7 @@ import { calibration } from './calibration.ts';
 import { cost } from './cost.ts';
 import { follow } from './follow.ts';
 import { kills } from './kills.ts';
+import { page } from './page.ts';
 import { placing } from './placing.ts';
 import type { RealInput } from './pull-requests.ts';
 import { scoring } from './scoring.ts';
@@ -30,6 +31,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   placing: onRealInput(placing),
   secrets: () => secrets(repoUrl),
   scoring,
+  page,
   calibration,
   kills,
   throughput,

@@ -141,7 +141,7 @@ export function dotPlot(frame: Frame, axis: string | null, points: (Point & { gr
         field: 'group',
         type: 'nominal',
         title: null,
-        axis: { grid: true, tickBand: 'extent' },
+        axis: { grid: true, tickBand: 'extent', ...(labelled && { labelPadding: 20 }) },
         scale: { type: 'band', domain: groups, paddingInner: 0, paddingOuter: 0 },
       },
       yOffset: {
@@ -193,19 +193,19 @@ interface Across {
 
 type Plotted = Point & { x: number | null };
 
-/** Drops each label that would run into an earlier one, also at a phone's width. */
+/** Drops each label that would run into that of a better point, also at a phone's width. */
 function uncrowded(points: Plotted[]): Plotted[] {
   const reach = (field: 'x' | 'value'): number => points.reduce((most, point) => Math.max(most, point[field] ?? 0), 0);
   const [width, height] = [reach('x') / 7, reach('value') / 12];
+  const area = ({ x, value }: Plotted): number => Number(x) * Number(value);
   const labelled: Plotted[] = [];
-  return points.map((point) => {
+  for (const point of points.filter(({ label }) => label).sort((a, b) => area(b) - area(a))) {
     const isNear = (other: Plotted): boolean =>
       Math.abs(Number(other.x) - Number(point.x)) <= width &&
       Math.abs(Number(other.value) - Number(point.value)) <= height;
-    if (labelled.some(isNear)) return { ...point, label: undefined };
-    labelled.push(point);
-    return point;
-  });
+    if (!labelled.some(isNear)) labelled.push(point);
+  }
+  return points.map((point) => (labelled.includes(point) ? point : { ...point, label: undefined }));
 }
 
 /** A rate against another figure. Each reviewer's points are joined in the order given. */

@@ -22,9 +22,22 @@ function between(before: Line | undefined, line: Line): number {
   return line[side] - (before ? before[side] + Number(before.mark !== absent) : 1);
 }
 
-function listing(lines: Line[], marks: Marked[], after?: Line, goesOn = false): HTMLElement {
+/** The white space that all these lines begin with. Deep code is unreadable on a phone with it. */
+function marginOf(lines: Line[]): string {
+  const indents = lines.flatMap(({ text }) => /^[ \t]*(?=\S)/.exec(text)?.[0] ?? []);
+  let margin = indents[0] ?? '';
+  for (const indent of indents) while (!indent.startsWith(margin)) margin = margin.slice(0, -1);
+  return margin;
+}
+
+/** `after` is the row before the first, where this goes on from another listing. */
+function listing(
+  lines: Line[],
+  marks: Marked[],
+  { margin = '', after = undefined as Line | undefined, goesOn = false } = {},
+): HTMLElement {
   const gap = (text: string): HTMLElement =>
-    element('tr', 'gap', Object.assign(element('td', '', `⋯ ${text}`), { colSpan: marks.length + 3 }));
+    element('tr', 'gap', Object.assign(element('td', '', `⋯ ${text}`), { colSpan: marks.length + 4 }));
   const body = element('tbody');
   const named = new Set<Marked>();
   for (const [index, line] of lines.entries()) {
@@ -39,11 +52,12 @@ function listing(lines: Line[], marks: Marked[], after?: Line, goesOn = false): 
         ...marks.map((mark) => element('td', here.includes(mark) ? `lane of-${mark.id[0]}` : 'lane')),
         element('td', 'number old', line.mark !== '+' && line.oldLine > 0 && String(line.oldLine)),
         element('td', 'number', line.mark !== '-' && line.newLine > 0 && String(line.newLine)),
+        element('td', 'mark', line.mark),
         element(
           'td',
           'text',
           ...starting.toReversed().map(({ id }) => tag(id)),
-          `${line.mark} ${line.text.replace(/\r$/, '')}`,
+          line.text.slice(margin.length).replace(/\r$/, ''),
         ),
       ),
     );
@@ -84,12 +98,12 @@ export function excerpt(pr: ExploredPr, marks: Marked[], name: string): Child[] 
     ? ': the file has no such lines, or they are too many'
     : ': it is outside the stored diff, and the repository was not at hand when the report was made';
   const first = lines.length > FIRST_LINES + 10 ? lines.slice(0, FIRST_LINES) : lines;
-  const rest = lines.slice(first.length);
+  const [rest, margin] = [lines.slice(first.length), marginOf(lines)];
   return [
-    lines.length > 0 && listing(first, placed, undefined, rest.length === 0),
+    lines.length > 0 && listing(first, placed, { margin, goesOn: rest.length === 0 }),
     rest.length > 0 &&
       disclosure(`code-${name}`, `${plural(rest.length, 'more line')}`, () =>
-        listing(rest, placed, first.at(-1), true),
+        listing(rest, placed, { margin, after: first.at(-1), goesOn: true }),
       ),
     lines.some((line) => line.outside) &&
       element(

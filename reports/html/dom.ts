@@ -15,6 +15,10 @@ export function element<Tag extends keyof HTMLElementTagNameMap>(
   return node;
 }
 
+/** A path or a pull request's name, which may break after a slash and before a number. */
+export const breakable = (name: string): Child[] =>
+  name.split(/(?<=\/)|(?=#)/).flatMap((part) => [part, element('wbr')]);
+
 export const facts = (...parts: Child[]): string => parts.filter(Boolean).join(' · ');
 
 /** Leads to the present view with this change: the viewer keeps its `href` so. `name` finds it again once it is redrawn. */

@@ -3,7 +3,7 @@ import { count, groupBy } from '../../common/collections.ts';
 import { plural, thousands } from '../../common/text.ts';
 import type { Field, View } from './address.ts';
 import type { Exploration } from './cases.ts';
-import { type Child, element, facts, link } from './dom.ts';
+import { breakable, type Child, element, facts, link } from './dom.ts';
 import { jobView } from './job.ts';
 import {
   FACETS,
@@ -57,8 +57,7 @@ function listed(review: Review, items: Item[] | undefined, rounds: boolean): HTM
   return link(
     addressed(review),
     `review-${pr.name}-${round}`,
-    // A long name breaks before its number, not inside it.
-    ...pr.name.split(/(?=#)/).flatMap((part) => [part, element('wbr')]),
+    ...breakable(pr.name),
     element(
       'span',
       done ? '' : 'unfinished',
@@ -86,6 +85,9 @@ export function mountExplorer(
   go: (change: Partial<View>, control: Field) => void,
 ): (view: View) => Partial<View> {
   const { reviewers, prs, leftOut } = data;
+  // An address must name one pull request.
+  for (const same of groupBy(prs, (pr) => pr.name).values())
+    if (same.length > 1) for (const pr of same) pr.name = pr.url;
   const [strays, total, list, detail] = [
     element('div'),
     element('p', 'summary'),

@@ -2,9 +2,9 @@
 import { byText } from '../../common/collections.ts';
 import { plural } from '../../common/text.ts';
 import { isMiss, isUnmatched, lookOf } from '../outcomes.ts';
-import type { ExploredComment, ExploredJob, ExploredPr, Fate, JudgedPair } from './cases.ts';
+import type { ExploredComment, ExploredJob, ExploredPr, JudgedPair } from './cases.ts';
 import { excerpt, linesAt, type Marked, tag, wholeDiff } from './code.ts';
-import { type Child, codeBlock, disclosure, element, facts, link, prose } from './dom.ts';
+import { breakable, type Child, codeBlock, disclosure, element, facts, link, prose } from './dom.ts';
 import { covers, type Place } from './lines.ts';
 import { type Card, cardsOf, commentId, type Review, referenceId } from './selection.ts';
 import type { Sight, Step, Transcript } from './transcript.ts';
@@ -22,7 +22,8 @@ function badge(key: string): HTMLElement {
 }
 
 /** Says "not given" only where the log holds all that the model saw. */
-function given({ lines: all, inPrompt, lookedUp }: Sight, { doubt }: Transcript): string {
+function given({ lines: all, inPrompt, lookedUp }: Sight, { asked, doubt }: Transcript): string {
+  if (!asked && !doubt) return 'No model was asked to review in this job.';
   const these = all === 1 ? 'this line' : 'these lines';
   const known = inPrompt + lookedUp;
   if (inPrompt === all) return `The model was given ${these} in its prompt.`;
@@ -45,13 +46,14 @@ function step({ kind, tool, text, result }: Step, name: string): HTMLElement {
   );
 }
 
-function transcript({ session_id, transcript: log }: ExploredJob, { sight }: Fate, name: string): Child[] {
-  if (!log || !sight) {
-    const why = session_id
-      ? `the log of session ${session_id} was not in the work folder`
-      : 'this job has no session log';
-    return [element('p', 'none', `No transcript: ${why}.`)];
-  }
+function noTranscript({ session_id }: ExploredJob): HTMLElement {
+  const why = session_id
+    ? `the log of session ${session_id} was not in the work folder`
+    : 'this job has no session log';
+  return element('p', 'none', `No transcript: ${why}.`);
+}
+
+function transcript(log: Transcript, sight: Sight, name: string): Child[] {
   const own = log.conversations.filter((_, index) => sight.conversations.includes(index));
   const lookups = own.reduce((total, one) => total + one.lookups, 0);
   const content = (): HTMLElement =>
@@ -77,7 +79,7 @@ function verdict({ reference, same, matched, reason }: JudgedPair): HTMLElement 
   return element(
     'div',
     'verdict',
-    element('span', 'caption', 'Judge, against ', tag(referenceId(reference)), ` ${said}`),
+    element('span', 'caption', 'Judge, against ', tag(referenceId(reference)), `: ${said}`),
     reason && prose(reason),
   );
 }
@@ -139,28 +141,28 @@ function commentEntry(shown: Shown, side: number, index: number): HTMLElement {
 function column(shown: Shown, card: Card, side: number): HTMLElement {
   const { jobs, round } = shown.review;
   const job = jobs[side] as ExploredJob;
-  const fates = job.fates
-    .filter((fate) => card.references.includes(fate.reference))
-    .map((fate) => {
-      const id = referenceId(fate.reference);
-      const by = fate.comment !== undefined && [
-        fate.outcome === 'matched' ? ' by ' : ' see ',
-        tag(commentId(side, fate.comment)),
-      ];
-      return element(
-        'div',
-        'fate',
-        element('div', '', tag(id), ' ', badge(fate.outcome), ...(by || [])),
-        fate.reason && element('div', 'none', prose(fate.reason)),
-        ...(isMiss(fate.outcome) ? transcript(job, fate, `log-${side}-${id}`) : []),
-      );
-    });
+  const own = job.fates.filter((fate) => card.references.includes(fate.reference));
+  const fates = own.map((fate) => {
+    const id = referenceId(fate.reference);
+    const by = fate.comment !== undefined && [
+      fate.outcome === 'matched' ? ' by ' : ' see ',
+      tag(commentId(side, fate.comment)),
+    ];
+    return element(
+      'div',
+      'fate',
+      element('div', '', tag(id), ' ', badge(fate.outcome), ...(by || [])),
+      fate.reason && element('div', 'none', prose(fate.reason)),
+      ...(job.transcript && fate.sight ? transcript(job.transcript, fate.sight, `log-${side}-${id}`) : []),
+    );
+  });
   const comments = (card.comments[side] ?? []).map((index) => commentEntry(shown, side, index));
   return element(
     'div',
     'pane',
     element('h5', 'who', facts(job.reviewer, job.repetition !== round && `repetition ${job.repetition}`)),
     ...fates,
+    !job.transcript && own.some((fate) => isMiss(fate.outcome)) && noTranscript(job),
     ...comments,
   );
 }
@@ -185,12 +187,13 @@ function cardView(shown: Shown, card: Card, marks: Marked[]): HTMLElement {
   });
   const self = link({ card: id }, `card-${id}`, 'Link');
   self.setAttribute('aria-label', `Link to the card of ${id}`);
-  // A card without a reference is about one reviewer alone.
-  const sides = [...jobs.keys()].filter((side) => references.length > 0 || card.comments[side]?.length);
+  // Only a reference that should be found concerns a reviewer that said nothing.
+  const sought = card.references.some((index) => pr.references[index]?.positive);
+  const sides = [...jobs.keys()].filter((side) => sought || card.comments[side]?.length);
   const node = element(
     'article',
     'case',
-    element('h4', '', element('code', 'path', path), self),
+    element('h4', '', element('code', 'path', ...breakable(path)), self),
     ...excerpt(pr, marks, id),
     element(
       'div',

@@ -43,10 +43,16 @@ export function showChoices({ reviewer, versus }: View): [string, [string, strin
   return [
     ['Side by side', versus ? compared : []],
     [`Found by ${reviewer}`, listed(OUTCOMES.reference.slice(0, 1))],
-    [`Missed by ${reviewer}`, [['missed', 'all missed'], ...listed(OUTCOMES.reference.slice(1))]],
+    [
+      `Missed by ${reviewer}`,
+      [['missed', versus ? `all missed by ${reviewer}` : 'all missed'], ...listed(OUTCOMES.reference.slice(1))],
+    ],
     [
       `Unmatched comments of ${reviewer}`,
-      [['unmatched', 'all unmatched'], ...listed([...OUTCOMES.comment.slice(1), DROPPED_CANDIDATE])],
+      [
+        ['unmatched', versus ? `all unmatched of ${reviewer}` : 'all unmatched'],
+        ...listed([...OUTCOMES.comment.slice(1), DROPPED_CANDIDATE]),
+      ],
     ],
   ];
 }

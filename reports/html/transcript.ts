@@ -5,7 +5,7 @@ import { groupBy, sum } from '../../common/collections.ts';
 import { messageOf } from '../../common/errors.ts';
 import type { Message, ToolCall } from '../../models/model.ts';
 import { inOurWords } from '../../reviewers/project/synonyms.ts';
-import type { ModelCall } from '../../reviewers/reviewer.ts';
+import type { ModelCall, ToolExecution } from '../../reviewers/reviewer.ts';
 import { readSession, type Session } from '../../reviewers/session/store.ts';
 import type { ExploredJob, ExploredPr } from './cases.ts';
 import { clipped, counterpart } from './lines.ts';
@@ -22,6 +22,8 @@ export interface Step {
 export interface Transcript {
   /** The job's last log, from the work folder. */
   log: string;
+  /** False for a reviewer that needs no model, and for a job that ended before its first request. */
+  asked: boolean;
   /** Why lines may have reached the model although the log does not show them. */
   doubt?: string;
   /** `more` counts the steps that were left out for room. */
@@ -63,24 +65,36 @@ function wordsOf({ arguments: json }: ToolCall): string {
   return fields.join('\n') || json;
 }
 
-function conversationOf(calls: ModelCall[], results: Map<string, string>): Conversation {
+/** Some servers give every call the same id. */
+const keyOf = ({ operation, call }: Pick<ToolExecution, 'operation' | 'call'>): string =>
+  [operation, call.id, call.name, call.arguments].join(' ');
+
+function conversationOf(calls: ModelCall[], results: Map<string, ToolExecution[]>): Conversation {
   const { stage, unit, operation } = calls[0] as ModelCall;
   const steps = calls.flatMap(({ reply, error }): Step[] => {
     if (!reply) return [{ kind: 'failed', text: error ?? '' }];
     const { text, toolCalls } = reply.message;
     const made = toolCalls.map((call): Step => {
       const kind = ANSWERS.includes(call.name) ? 'answer' : 'lookup';
-      return { kind, tool: call.name, text: wordsOf(call), result: results.get(`${operation} ${call.id}`) };
+      return {
+        kind,
+        tool: call.name,
+        text: wordsOf(call),
+        result: results.get(keyOf({ operation, call }))?.shift()?.result,
+      };
     });
     return text.trim() ? [{ kind: 'said', text }, ...made] : made;
   });
   // Only what a request held, and was answered, has reached the model. A result may be cut, or never be sent.
-  const sent = new Set<Message>(calls.flatMap(({ request, reply }) => (reply ? request.messages : [])));
+  const sent = calls.flatMap(({ request, reply }) => (reply ? request.messages : []));
   const [prompt, lookedUp]: [ShownLine[][], ShownLine[][]] = [[], []];
+  const read = new Set<Message>();
   let asked: ToolCall[] = [];
   for (const message of sent) {
+    if (message.role === 'assistant') asked = message.toolCalls;
+    if (message.role === 'assistant' || read.has(message)) continue;
+    read.add(message);
     if (message.role === 'user') prompt.push(linesInPrompt(message.text));
-    else if (message.role === 'assistant') asked = message.toolCalls;
     else {
       const call = asked.find(({ id }) => id === message.callId);
       if (!call || message.isError) continue;
@@ -92,8 +106,9 @@ function conversationOf(calls: ModelCall[], results: Map<string, string>): Conve
 }
 
 function conversationsOf({ events }: Session): Conversation[] {
-  const results = new Map(
-    events.flatMap((one) => (one.type === 'tool_execution' ? [[`${one.operation} ${one.call.id}`, one.result]] : [])),
+  const results = groupBy(
+    events.filter((event) => event.type === 'tool_execution'),
+    keyOf,
   );
   const calls = events.filter((event) => event.type === 'model_call').filter(({ stage }) => FINDERS.includes(stage));
   return [...groupBy(calls, (call) => call.operation).values()].map((own) => conversationOf(own, results));
@@ -174,6 +189,7 @@ export function addTranscript(pr: ExploredPr, job: ExploredJob, log: string, wor
   for (const { sight } of misses) if (sight) sight.conversations = sight.conversations.map((at) => wanted.indexOf(at));
   job.transcript = {
     log: relative(workDir, log),
+    asked: conversations.length > 0,
     doubt: [...doubts, ...conversations.map(({ stage }) => DOUBTS[stage])].find(Boolean),
     conversations: fitted(
       wanted.map((at) => conversations[at] as Conversation),

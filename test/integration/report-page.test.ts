@@ -197,7 +197,7 @@ test('a card holds each comment once, every verdict, the true code, and code spa
   expect(await page.locator('.comment h5 .tag').allInnerTexts()).toEqual(['D1', 'C1', 'C2']);
   const verdicts = await shown.locator('.verdict > .caption').allInnerTexts();
   expect(verdicts.map((text) => text.split('against ')[1])).toEqual([
-    ...['R1 same issue, matched', 'R2 different', 'R1 different', 'R2 different'],
+    ...['R1: same issue, matched', 'R2: different', 'R1: different', 'R2: different'],
   ]);
   const colours = await shown
     .locator('tr.in-R.in-C')

@@ -39,6 +39,12 @@ test('a miss tells which of its lines the model got, and code outside the diff i
   expect(calc.transcript.conversations).toMatchObject([{ lookups: 3, more: 3 }]);
   expect(JSON.stringify(calc.transcript.conversations).length).toBeLessThan(1000);
 
+  // The log of Claude Code does not show all that it saw.
+  const asClaude = join(work, 'claude.jsonl');
+  writeFileSync(asClaude, readFileSync(log, 'utf8').replaceAll('"stage":"review"', '"stage":"claude"'));
+  addTranscript(data.prs[0], calc, asClaude, work, 5000);
+  expect([sights(calc)[1], calc.transcript.doubt]).toEqual([[1, 1, 0], expect.stringContaining('Claude Code')]);
+
   // A resumed job's work lies in the sessions before it, and one of those may be on another machine.
   const [start] = readFileSync(log, 'utf8').split('\n');
   const resumed = join(dirname(log), '20990101-000000-000abcd.jsonl');
