@@ -102,6 +102,12 @@ const LABELS = {
   encoding: { text: { field: 'label' }, opacity: focused(1) },
 };
 
+const ZERO = {
+  data: { values: [{ value: 0 }] },
+  mark: { type: 'rule', strokeDash: [3, 3], opacity: 0.6, aria: false },
+  encoding: { y: null, yOffset: null },
+};
+
 function markers(frame: Frame, points: Point[], size = 80): object {
   return {
     params: FOCUS,
@@ -120,6 +126,7 @@ export function dotPlot(frame: Frame, axis: string | null, points: (Point & { gr
   const reviewers = distinct(points.map((point) => point.reviewer));
   const groups = distinct(points.map((point) => point.group));
   const labelled = points.some((point) => point.label);
+  const signed = points.some(({ low, value }) => (low ?? value ?? 0) < 0);
   const step = labelled ? 30 * reviewers.length + 22 : Math.max(24, 5 * reviewers.length + 16);
   const values = points
     .filter((point) => point.value !== null)
@@ -151,7 +158,11 @@ export function dotPlot(frame: Frame, axis: string | null, points: (Point & { gr
         scale: { domain: [...reviewers.keys()], type: 'point', padding: 1 },
       },
     },
-    layer: [markers(frame, points, labelled ? 110 : 80), ...(labelled ? [interval, LABELS] : [])],
+    layer: [
+      markers(frame, points, labelled ? 110 : 80),
+      ...(labelled ? [interval, LABELS] : []),
+      ...(signed ? [ZERO] : []),
+    ],
   });
 }
 

@@ -64,8 +64,11 @@ function withLines(spec: Spec, names: string[], lines: Record<'rowLines' | 'lege
   };
 }
 
-const wordsOf = ({ __data__: { datum } }: Mark): string =>
-  `${[datum.reviewer, datum.group].filter(Boolean).join(', ')}: ${datum.detail}`;
+function wordsOf({ __data__: { datum } }: Mark): string {
+  const { reviewer, group, label = '', detail = '' } = datum;
+  const figures = detail.includes(label) ? [detail] : [label, detail];
+  return [[reviewer, group], figures].map((parts) => parts.filter(Boolean).join(', ')).join(': ');
+}
 
 /** Gives the function that draws the chart for the present width. `follow` is told where a bar leads. */
 export function mountChart(

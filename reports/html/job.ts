@@ -6,8 +6,8 @@ import type { ExploredComment, ExploredJob, ExploredPr, JudgedPair } from './cas
 import { excerpt, linesAt, type Marked, tag, wholeDiff } from './code.ts';
 import { breakable, type Child, codeBlock, disclosure, element, facts, link, prose } from './dom.ts';
 import { covers, type Place } from './lines.ts';
+import { noTranscript, transcript } from './miss.ts';
 import { type Card, cardsOf, commentId, type Review, referenceId } from './selection.ts';
-import type { Sight, Step, Transcript } from './transcript.ts';
 
 function lines({ start_line: start, end_line: end, side }: Place): string {
   if (start === 0) return 'unplaced';
@@ -19,58 +19,6 @@ function badge(key: string): HTMLElement {
   const node = element('span', 'badge', label);
   node.style.setProperty('--colour', colour);
   return node;
-}
-
-/** Says "not given" only where the log holds all that the model saw. */
-function given({ lines: all, inPrompt, lookedUp }: Sight, { asked, doubt }: Transcript): string {
-  if (!asked && !doubt) return 'No model was asked to review in this job.';
-  const these = all === 1 ? 'this line' : 'these lines';
-  const known = inPrompt + lookedUp;
-  if (inPrompt === all) return `The model was given ${these} in its prompt.`;
-  if (lookedUp === all) return `The prompt lacked ${these}, but the model looked ${all === 1 ? 'it' : 'them'} up.`;
-  if (known === 0 && !doubt) return `The model was never given ${these}, in a prompt or by a lookup.`;
-  if (known === 0) return `Whether the model saw ${these} is not known: ${doubt}.`;
-  const ways = [inPrompt && `${inPrompt} in its prompt`, lookedUp && `${lookedUp} by a lookup`].filter(Boolean);
-  const rest = doubt ? ` Whether it saw the others is not known: ${doubt}.` : ' It never saw the others.';
-  return `Of these ${all} lines, the model got ${ways.join(' and ')}.${known < all ? rest : ''}`;
-}
-
-function step({ kind, tool, text, result }: Step, name: string): HTMLElement {
-  const title = { said: 'Said', lookup: 'Looked up', answer: 'Answered', failed: 'The request failed' }[kind];
-  return element(
-    'li',
-    '',
-    element('span', 'caption', facts(title, tool)),
-    kind === 'lookup' ? element('pre', '', text) : prose(text),
-    result && kind === 'lookup' && disclosure(name, 'Result', () => element('pre', '', result)),
-  );
-}
-
-function noTranscript({ session_id }: ExploredJob): HTMLElement {
-  const why = session_id
-    ? `the log of session ${session_id} was not in the work folder`
-    : 'this job has no session log';
-  return element('p', 'none', `No transcript: ${why}.`);
-}
-
-function transcript(log: Transcript, sight: Sight, name: string): Child[] {
-  const own = log.conversations.filter((_, index) => sight.conversations.includes(index));
-  const lookups = own.reduce((total, one) => total + one.lookups, 0);
-  const content = (): HTMLElement =>
-    element(
-      'div',
-      'transcript',
-      ...own.flatMap(({ stage, unit, steps, more }, at) => {
-        const items = steps.map((one, index) => step(one, `${name}-${at}-${index}`));
-        if (more > 0) items.splice(-2, 0, element('li', 'none', `⋯ ${plural(more, 'step')} not shown`));
-        return [element('p', 'none', `Stage ${stage}, on ${unit}`), element('ul', '', ...items)];
-      }),
-      codeBlock('The whole log, from the work folder', `review session show ${log.log} --events`),
-    );
-  return [
-    element('p', 'sight', given(sight, log)),
-    own.length > 0 && disclosure(name, `Transcript: ${plural(lookups, 'lookup')}, and what the model said`, content),
-  ];
 }
 
 function verdict({ reference, same, matched, reason }: JudgedPair): HTMLElement {

@@ -32,6 +32,7 @@ export interface Transcript {
 
 /** How many of a reference's lines reached a conversation that could comment on them. */
 export interface Sight {
+  /** 0 for a reference that names only a file. */
   lines: number;
   inPrompt: number;
   /** Of the others. */
@@ -130,7 +131,7 @@ function sightOf(pr: ExploredPr, index: number, conversations: Conversation[]): 
       .filter((line) => line >= start_line && line <= end_line);
   const inPrompt = new Set(covered('prompt'));
   return {
-    lines: end_line - start_line + 1,
+    lines: start_line && end_line - start_line + 1,
     inPrompt: inPrompt.size,
     lookedUp: new Set(covered('lookedUp').filter((line) => !inPrompt.has(line))).size,
     conversations: conversations.flatMap((one, at) => (one.prompt.some(inFile) || one.lookedUp.some(inFile) ? at : [])),
