@@ -1,4 +1,5 @@
-import { Lexer, LineCounter, parseDocument } from 'yaml';
+import type { CST, Document, ErrorCode, Tags } from 'yaml';
+import { Composer, isAlias, isCollection, isNode, isPair, isScalar, Lexer, Parser } from 'yaml';
 import * as z from 'zod';
 import { UsageError } from './errors.ts';
 import { decodeText, readLimited } from './files.ts';
@@ -49,30 +50,97 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
   // YAML counts a lone CR as a line end, but the parser does not.
   const text = decodeText(bytes, name).replace(/\r(?!\n)/g, '\n');
   checkShape(text, name);
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, {
-    lineCounter,
-    prettyErrors: false,
-    merge: true,
-    logLevel: 'error',
-  });
-  const [problem] = [...document.errors, ...document.warnings];
-  if (problem) {
-    // The parser's own message can quote the file, and so a key. Its code cannot.
-    const { line, col } = lineCounter.linePos(problem.pos[0]);
-    const cause = PASTED.find(([sign]) => sign.test(text))?.[1] ?? problem.code.toLowerCase().replaceAll('_', ' ');
-    throw new UsageError(`${name}, line ${line}, column ${col}: not valid JSON or YAML (${cause})`);
-  }
+  // The parser's own message can quote the file, and so a key. Its code cannot.
+  const refuse: Refuse = (offset, code) => {
+    const lines = text.slice(0, offset).split('\n');
+    const place = `line ${lines.length}, column ${(lines.at(-1) as string).length + 1}`;
+    const cause = PASTED.find(([sign]) => sign.test(text))?.[1] ?? code.toLowerCase().replaceAll('_', ' ');
+    return new UsageError(`${name}, ${place}: not valid JSON or YAML (${cause})`);
+  };
   let data: unknown;
   try {
+    const document = compose(text, refuse);
+    expandAliases(document, refuse, name);
     data = document.toJS() ?? {};
-  } catch {
-    throw new UsageError(
-      `${name}: a YAML alias is unknown or used too often. Put quotes around text that starts with *.`,
-    );
+  } catch (error) {
+    if (error instanceof UsageError) throw error;
+    throw error instanceof RangeError ? tooDeep(name) : new UsageError(`${name}: << must merge a mapping.`);
   }
   if (nestsTooDeep(data)) throw tooDeep(name);
   return validate(schema, data, name);
+}
+
+type Refuse = (offset: number, code: ErrorCode) => UsageError;
+
+/** The library compares each key of a mapping, or of an `!!omap`, with every other, which takes a minute for a large one. */
+const OPTIONS = {
+  merge: true,
+  logLevel: 'error',
+  uniqueKeys: false,
+  resolveKnownTags: false,
+  customTags: (tags: Tags) => tags.filter((tag) => typeof tag === 'string' || !tag.tag.endsWith(':omap')),
+} as const;
+
+/** `parseDocument`, but it stops at the first fault: to collect one for each token would exhaust the heap. */
+function compose(text: string, refuse: Refuse): Document.Parsed {
+  let first: UsageError | undefined;
+  const composer = new Composer(OPTIONS);
+  Object.assign(composer, {
+    onError(source: number | number[] | { offset: number }, code: ErrorCode): never {
+      // The composer catches what is thrown here, and reports that as a fault of its own.
+      first ??= refuse(
+        typeof source === 'number' ? source : 'offset' in source ? source.offset : (source[0] ?? 0),
+        code,
+      );
+      throw first;
+    },
+  });
+  function* tokens(): Generator<CST.Token> {
+    let documents = 0;
+    for (const token of new Parser().parse(text)) {
+      if (token.type === 'error') throw refuse(token.offset, 'UNEXPECTED_TOKEN');
+      if (token.type === 'document' && ++documents > 1) throw refuse(token.offset, 'MULTIPLE_DOCS');
+      yield token;
+    }
+  }
+  const [document] = [...composer.compose(tokens(), true, text.length)] as [Document.Parsed];
+  const [problem] = [...document.errors, ...document.warnings];
+  if (problem) throw refuse(problem.pos[0], problem.code);
+  return document;
+}
+
+/** Puts each alias's value in its place, and refuses a key that stands twice. The library searches anew for each. */
+function expandAliases(document: Document, refuse: Refuse, name: string): void {
+  // A value's size is its number of nodes, and infinite while it is being read, so that it cannot hold itself.
+  const anchors = new Map<string, { node: unknown; size: number }>();
+  let nodes = 0;
+  function expand(node: unknown): unknown {
+    if (isAlias(node)) {
+      const anchor = anchors.get(node.source);
+      nodes += anchor?.size ?? Infinity;
+      if (nodes <= LIMITS.configTokens) return anchor?.node;
+      throw new UsageError(
+        `${name}: a YAML alias is unknown or used too often. Put quotes around text that starts with *.`,
+      );
+    }
+    if (!isNode(node)) return node;
+    const [before, own, keys] = [nodes++, { node, size: Infinity }, new Set<unknown>()];
+    if (node.anchor) anchors.set(node.anchor, own);
+    if (isCollection(node)) {
+      node.items = node.items.map((item) => {
+        if (!isPair(item)) return expand(item);
+        const offset = isNode(item.key) ? item.key.range?.[0] : undefined;
+        item.key = expand(item.key);
+        if (isScalar(item.key) && keys.size === keys.add(item.key.value).size)
+          throw refuse(offset ?? 0, 'DUPLICATE_KEY');
+        item.value = expand(item.value);
+        return item;
+      });
+    }
+    own.size = nodes - before;
+    return node;
+  }
+  expand(document.contents);
 }
 
 /** The parser builds its whole tree before it complains, at several hundred bytes a token. */
