@@ -7,7 +7,7 @@ import type { Comparison, Contender } from '../judge/compare/compare.ts';
 import { compareReviewers } from '../judge/compare/compare.ts';
 import type { ScoredRun } from '../judge/run.ts';
 import { loadScoredRun } from '../pipeline/store/scores.ts';
-import { openStudy } from '../pipeline/store/store.ts';
+import { openStudy } from '../pipeline/store/study.ts';
 import { type BenchmarkOptions, benchmark as runBenchmark } from '../reports/benchmark.ts';
 import { type Block, heading, text } from '../reports/document.ts';
 import { buildReport } from '../reports/report.ts';

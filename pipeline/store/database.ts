@@ -7,7 +7,13 @@ import type {
   DuckDBValueConverter,
   Json,
 } from '@duckdb/node-api';
-import { DuckDBDecimalValue, DuckDBInstance, DuckDBTimestampValue, JsonDuckDBValueConverter } from '@duckdb/node-api';
+import {
+  DuckDBDecimalValue,
+  DuckDBInstance,
+  DuckDBTimestampValue,
+  JsonDuckDBValueConverter,
+  ResultReturnType,
+} from '@duckdb/node-api';
 import PQueue from 'p-queue';
 import { messageOf } from '../../common/errors.ts';
 import { wellFormed } from '../../common/text.ts';
@@ -116,23 +122,64 @@ const plain: DuckDBValueConverter<Json> = (value, type) => {
   return JsonDuckDBValueConverter(value, type, plain);
 };
 
-export async function rowsOf(result: DuckDBResult): Promise<Record<string, unknown>[]> {
+type Rows = Record<string, unknown>[];
+
+async function* batchesOf(result: DuckDBResult): AsyncIterable<Rows> {
   const names = result.deduplicatedColumnNames();
   const blank = Object.fromEntries(names.map((name) => [name, null]));
-  const rows: Record<string, unknown>[] = [];
   for await (const chunk of result) {
-    const added = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({ ...blank }));
+    const rows = Array.from({ length: chunk.rowCount }, (): Record<string, unknown> => ({ ...blank }));
     names.forEach((name, column) => {
       const [vector, type] = [chunk.getColumnVector(column), result.columnType(column)];
       const json = type.alias === 'JSON';
-      added.forEach((row, index) => {
+      rows.forEach((row, index) => {
         const value = vector.getItem(index);
         if (value !== null) row[name] = json ? JSON.parse(value as string) : plain(value, type, plain);
       });
     });
-    rows.push(...added);
+    yield rows;
   }
+}
+
+async function rowsOf(result: DuckDBResult): Promise<Rows> {
+  const rows: Rows = [];
+  for await (const batch of batchesOf(result)) rows.push(...batch);
   return rows;
+}
+
+export interface RowStream {
+  /** False for a statement that gives no rows. */
+  isQuery: boolean;
+  columns: string[];
+  /** None is empty. Read to the end, or use the connection no more. */
+  batches: AsyncIterable<Rows>;
+}
+
+/**
+ * Runs one query, whose rows are made as they are read. The driver ends a stream that fails as if it were whole, so it
+ * runs in a transaction, which such a failure spoils.
+ */
+export async function streamRows(connection: DuckDBConnection, sql: string, signal: AbortSignal): Promise<RowStream> {
+  await connection.run('BEGIN');
+  const result = await connection.stream(sql).catch(async (error) => {
+    await connection.run('ROLLBACK');
+    throw error;
+  });
+  async function* batches(): AsyncIterable<Rows> {
+    for await (const batch of batchesOf(result)) {
+      signal.throwIfAborted();
+      yield batch;
+    }
+    const whole = await connection.run('SELECT 1').then(Boolean, () => false);
+    await connection.run('ROLLBACK');
+    if (whole) return;
+    signal.throwIfAborted();
+    // Only this tells the cause.
+    await connection.run(sql);
+    throw new Error('The query failed after some of its rows.');
+  }
+  const isQuery = result.returnType === ResultReturnType.QUERY_RESULT;
+  return { isQuery, columns: result.deduplicatedColumnNames(), batches: batches() };
 }
 
 export function selectOn(connection: DuckDBConnection): Select {
@@ -156,7 +203,7 @@ function appendValue(appender: DuckDBAppender, value: unknown): void {
   else appender.appendVarchar(JSON.stringify(value, (_, part) => (typeof part === 'string' ? wellFormed(part) : part)));
 }
 
-/** Adds rows to tables in one transaction. Properties that are no column are ignored. */
+/** Adds rows to tables, each named TABLE or SCHEMA.TABLE, in one transaction. Properties that are no column are ignored. */
 export async function appendRows(
   connection: DuckDBConnection,
   tables: Record<string, Iterable<object> | undefined>,
@@ -164,7 +211,9 @@ export async function appendRows(
   await connection.run('BEGIN');
   for (const [table, rows = []] of Object.entries(tables)) {
     const columns = (await connection.run(`FROM ${table} LIMIT 0`)).columnNames();
-    const appender = await connection.createAppender(table);
+    const appender = await connection.createAppender(
+      ...(table.split('.').reverse() as [table: string, schema?: string]),
+    );
     try {
       for (const row of rows) {
         for (const column of columns) appendValue(appender, (row as Record<string, unknown>)[column]);

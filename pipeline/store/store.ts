@@ -2,12 +2,11 @@ import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readFile, rename, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
-import { quotedString } from '@duckdb/node-api';
 import { UsageError } from '../../common/errors.ts';
 import { packagePath } from '../../common/package.ts';
 import type { RunFolders } from '../folders.ts';
 import { NAME, runFolders, workFolders } from '../folders.ts';
-import type { Database, Select, Waiting } from './database.ts';
+import type { Select, Waiting } from './database.ts';
 import { appendRows, inTurn, openDatabase, selectOn } from './database.ts';
 import type { NewRows } from './rows.ts';
 
@@ -29,7 +28,7 @@ const SCHEMAS = ['schema.sql', 'version-2.sql'];
 const SCHEMA_VERSION = SCHEMAS.length;
 
 /** Makes the tables that came after `version`: by default, all. */
-async function schemaSql(version = 0): Promise<string> {
+export async function schemaSql(version = 0): Promise<string> {
   const read = (file: string): Promise<string> => readFile(packagePath('pipeline', 'store', file), 'utf8');
   return (await Promise.all(SCHEMAS.slice(version).map(read))).join('\n');
 }
@@ -45,7 +44,7 @@ async function upgrade(connection: DuckDBConnection, version: number, mode: 'rea
 }
 
 /** Gives a database's version, and refuses one that this release cannot read. `catalog` is the name that it is open under. */
-async function checkVersion(connection: DuckDBConnection, catalog: string, path: string): Promise<number> {
+export async function checkVersion(connection: DuckDBConnection, catalog: string, path: string): Promise<number> {
   const [meta] = await selectOn(connection)<{ schema_version: number }>(`FROM ${catalog}.meta`).catch((error) => {
     if (/^(Catalog|Binder) Error/.test(error.message)) return [];
     throw error;
@@ -120,55 +119,4 @@ export function openRun(workDir: string, runId: string, waiting: Waiting = {}): 
     append: (rows) => open('write', (connection) => appendRows(connection, rows)),
     read: (use) => open('read', (connection) => use(selectOn(connection))),
   };
-}
-
-/** A copy of runs in memory, under the views of views.sql. No stored file stays open, so none can be altered. */
-export interface Study extends Database {
-  select: Select;
-}
-
-/** Makes the empty tables that hold all runs, and gives their names. */
-async function createTables(connection: DuckDBConnection): Promise<string[]> {
-  await connection.run(`${await schemaSql()}; DROP TABLE meta; CREATE SCHEMA stored`);
-  const tables = (await selectOn(connection)<{ name: string }>('SHOW TABLES')).map(({ name }) => name);
-  for (const table of tables) {
-    await connection.run(
-      `CREATE TABLE stored.${table} AS SELECT ${columnsOf(table, '')} FROM ${table}; DROP TABLE ${table}`,
-    );
-  }
-  return tables;
-}
-
-function columnsOf(table: string, runId: string): string {
-  return `${quotedString(runId)} AS run_id, ${table === 'runs' ? '* EXCLUDE (run_id)' : '*'}`;
-}
-
-export async function openStudy(workDir: string, runIds = listRuns(workDir), waiting: Waiting = {}): Promise<Study> {
-  // With no folder to spill into, DuckDB writes nothing to the current one.
-  const database = await openDatabase(':memory:', { temp_directory: '' });
-  const { connection } = database;
-  try {
-    const tables = await createTables(connection);
-    for (const runId of new Set(runIds)) {
-      const path = databaseOf(workDir, runId);
-      await inTurn(path, 'read', waiting, async () => {
-        await connection.run(`ATTACH ${quotedString(path)} AS run (TYPE duckdb, READ_ONLY)`);
-        try {
-          await checkVersion(connection, 'run', path);
-          // A file of an older version lacks the later tables.
-          const present = await selectOn(connection)<{ name: string }>('SHOW TABLES FROM run');
-          for (const table of tables.filter((table) => present.some(({ name }) => name === table))) {
-            await connection.run(`INSERT INTO stored.${table} SELECT ${columnsOf(table, runId)} FROM run.${table}`);
-          }
-        } finally {
-          await connection.run('DETACH run');
-        }
-      });
-    }
-    await connection.run(await readFile(packagePath('pipeline', 'store', 'views.sql'), 'utf8'));
-    return { ...database, select: selectOn(connection) };
-  } catch (error) {
-    database.close();
-    throw error;
-  }
 }

@@ -162,6 +162,32 @@ SELECT run_id, score_id, latest, reviewer, count(*) AS planned, count(*) FILTER 
 FROM stored.job_counts JOIN stored.pr_details USING (run_id, pr_url) WHERE clean
 GROUP BY run_id, score_id, latest, reviewer;
 
+-- Filled by judge/analysis/outcomes.ts when a query needs them. They hold no reason that a verdict has.
+CREATE TABLE stored.reference_outcomes (
+  run_id TEXT, score_id TEXT, job_id TEXT, ref_id TEXT, outcome TEXT, comment_id TEXT, reason TEXT
+);
+CREATE TABLE stored.comment_outcomes (run_id TEXT, score_id TEXT, job_id TEXT, comment_id TEXT, outcome TEXT, ref_id TEXT);
+
+-- Each positive reference in each job of a score: matched, or the cause of the miss. `comment_id` explains it.
+CREATE VIEW reference_outcomes AS
+SELECT run_id, score_id, s.latest, s.protocol, j.reviewer, j.pr_url, j.repetition, job_id, ref_id, o.outcome, comment_id,
+  coalesce(v.reason, o.reason) AS reason, r.path, r.start_line, r.category, r.content
+FROM stored.reference_outcomes o
+JOIN scores s USING (run_id, score_id)
+JOIN stored.jobs j USING (run_id, job_id)
+JOIN stored.refs r USING (run_id, ref_id)
+LEFT JOIN stored.verdicts v USING (run_id, score_id, comment_id, ref_id);
+
+-- Each comment that a score counted, after its cut. `ref_id` explains the outcome.
+CREATE VIEW comment_outcomes AS
+SELECT run_id, score_id, s.latest, s.protocol, j.reviewer, j.pr_url, j.repetition, job_id, comment_id, o.outcome, ref_id,
+  v.reason, c.path, c.start_line, c.severity, c.confidence, c.content
+FROM stored.comment_outcomes o
+JOIN scores s USING (run_id, score_id)
+JOIN stored.jobs j USING (run_id, job_id)
+JOIN stored.comments c USING (run_id, job_id, comment_id)
+LEFT JOIN stored.verdicts v USING (run_id, score_id, comment_id, ref_id);
+
 -- An audit is current while no job has a result that it did not see.
 CREATE VIEW audits AS
 SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY rowid DESC) = 1 AS latest,

@@ -2,8 +2,8 @@
 
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import type { DuckDBConnection, DuckDBResult } from '@duckdb/node-api';
-import { quotedString, ResultReturnType } from '@duckdb/node-api';
+import type { DuckDBConnection } from '@duckdb/node-api';
+import { quotedString } from '@duckdb/node-api';
 import { EXIT, messageOf, UsageError } from '../../common/errors.ts';
 import { writeAtomic } from '../../common/files.ts';
 import { plural } from '../../common/text.ts';
@@ -12,12 +12,13 @@ import { countJobs } from '../../judge/run.ts';
 import { exportFindings, type FindingsFolder } from '../../pipeline/findings.ts';
 import { workFolders } from '../../pipeline/folders.ts';
 import { readState } from '../../pipeline/state.ts';
-import { rowsOf } from '../../pipeline/store/database.ts';
+import { type RowStream, selectOn, streamRows } from '../../pipeline/store/database.ts';
 import { selectScores } from '../../pipeline/store/scores.ts';
 import type { RunStore } from '../../pipeline/store/store.ts';
-import { listRuns, openRun, openStudy } from '../../pipeline/store/store.ts';
-import type { CommandLab } from './command.ts';
-import { formatCsv, formatTable, tableOf } from './tables.ts';
+import { listRuns, openRun } from '../../pipeline/store/store.ts';
+import { openStudy } from '../../pipeline/store/study.ts';
+import { type CommandLab, printer } from './command.ts';
+import { STREAMED, tableOf } from './tables.ts';
 
 interface RunSummary {
   run_id: string;
@@ -70,11 +71,11 @@ export async function showRuns(lab: CommandLab<{ workDir: string }>): Promise<nu
 }
 
 /** Of several statements, DuckDB would give the result of one and drop the rest in silence. */
-async function runOne(connection: DuckDBConnection, sql: string): Promise<DuckDBResult> {
+async function runOne(connection: DuckDBConnection, sql: string, signal: AbortSignal): Promise<RowStream> {
   if (!sql.trim()) throw new UsageError('The query is empty.');
   const { count } = await connection.extractStatements(sql);
   if (count > 1) throw new UsageError(`Give one query, not ${count}.`);
-  return connection.run(sql);
+  return streamRows(connection, sql, signal);
 }
 
 export async function query(
@@ -82,28 +83,35 @@ export async function query(
   sql: string,
 ): Promise<number> {
   const { workDir, runId, format } = lab.options;
-  const { connection, close } = await openStudy(workDir, runId, lab);
+  const { connection, prepareFor, close } = await openStudy(workDir, runId, lab);
   const interrupt = (): void => connection.interrupt();
   lab.signal.addEventListener('abort', interrupt);
   try {
+    await prepareFor(sql);
     // The study is a copy, but COPY and ATTACH could still reach the files.
     await connection.run('SET enable_external_access = false; SET lock_configuration = true');
     lab.signal.throwIfAborted();
-    const result = await runOne(connection, sql).catch((error) => {
+    const refuse = (error: unknown): never => {
       lab.signal.throwIfAborted();
       throw new UsageError(`${messageOf(error)}\nQueries only read, and reach no file. "SHOW TABLES" lists the views.`);
-    });
-    if (result.returnType !== ResultReturnType.QUERY_RESULT) {
-      throw new UsageError('sql only reads: give it a query. Nothing was changed.');
+    };
+    const result = await runOne(connection, sql, lab.signal).catch(refuse);
+    if (!result.isQuery) throw new UsageError('sql only reads: give it a query. Nothing was changed.');
+    const print = printer('text');
+    try {
+      for await (const piece of STREAMED[format === 'json' || format === 'csv' ? format : 'table'](result))
+        print(piece, null);
+    } catch (error) {
+      refuse(error);
     }
-    const table = { columns: result.deduplicatedColumnNames(), rows: await rowsOf(result) };
-    lab.print(format === 'json' ? '' : format === 'csv' ? formatCsv(table) : formatTable(table), table.rows);
     return EXIT.ok;
   } finally {
     lab.signal.removeEventListener('abort', interrupt);
     close();
   }
 }
+
+const EXPORT_MEMORY = '128MB';
 
 interface ExportOptions {
   workDir: string;
@@ -143,18 +151,29 @@ export async function exportViews(lab: CommandLab<ExportOptions>, dir?: string):
   // No run id starts with an underscore, so this is no run's report folder.
   const folder = resolve(dir ?? output ?? join(workFolders(workDir).reports, '_export'));
   if (format === 'reviewbench') return exportForReviewBench(lab, runId, folder);
-  const { connection, select, close } = await openStudy(workDir, runId, lab);
+  const { connection, prepareFor, close } = await openStudy(workDir, runId, lab);
+  async function write(name: string, file: string): Promise<unknown> {
+    if (format === 'csv')
+      return writeAtomic(file, STREAMED.csv(await streamRows(connection, `FROM ${name}`, lab.signal)));
+    // A group of rows is held in memory, where DuckDB's limit does not count all of it.
+    return connection.run(`COPY ${name} TO ${quotedString(file)} (FORMAT parquet, ROW_GROUP_SIZE 16384)`);
+  }
   try {
     await mkdir(folder, { recursive: true });
     const files: string[] = [];
-    for (const { name } of await select<{ name: string }>('SHOW TABLES')) {
+    for (const { name } of await selectOn(connection)<{ name: string }>('SHOW TABLES')) {
       lab.signal.throwIfAborted();
       const file = join(folder, `${name}.${format}`);
-      if (format === 'parquet') await connection.run(`COPY ${name} TO ${quotedString(file)} (FORMAT parquet)`);
-      else {
-        const result = await connection.run(`FROM ${name}`);
-        await writeAtomic(file, formatCsv({ columns: result.columnNames(), rows: await rowsOf(result) }));
-      }
+      await prepareFor(name);
+      // What does not fit goes to a temporary folder. Each thread needs a share of its own, so they are few.
+      await connection.run(`SET memory_limit = '${EXPORT_MEMORY}'; SET threads = 2`);
+      await write(name, file).catch(async (error) => {
+        // Not every step of a query can move to the disk.
+        if (!messageOf(error).includes('Out of Memory Error')) throw error;
+        await connection.run('RESET memory_limit');
+        return write(name, file);
+      });
+      await connection.run('RESET memory_limit');
       files.push(file);
     }
     lab.print(files.join('\n'), files);

@@ -1,6 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import { alignColumns } from '../../common/table.ts';
-import { printable } from '../../common/text.ts';
+import { printable, printableJson } from '../../common/text.ts';
+import type { RowStream } from '../../pipeline/store/database.ts';
 import { percent as knownPercent } from '../../reports/document.ts';
 
 interface QueryRows {
@@ -31,14 +32,43 @@ export function formatTable({ columns, rows }: QueryRows): string {
 }
 
 /** Text that a spreadsheet would run as a formula, also after blanks, gets a leading apostrophe. Numbers stay numbers. */
-export function formatCsv({ columns, rows }: QueryRows): string {
+export function formatCsv({ columns, rows }: QueryRows, header = true): string {
   const cast = {
     string: (text: string) => text.replace(/^(?=[\t\r\n]|[\s\p{C}]*[=+\-@＝＋－＠])/u, "'"),
     boolean: String,
   };
-  const lines = [columns, ...rows.map((row) => columns.map((column) => row[column]))];
-  return stringify(lines, { cast, quoted_match: /[;\t\r]/ });
+  const lines = rows.map((row) => columns.map((column) => row[column]));
+  return stringify(header ? [columns, ...lines] : lines, { cast, quoted_match: /[;\t\r]/ });
 }
+
+/** The rows of a query as they come. Each piece ends a line. */
+export const STREAMED = {
+  async *csv({ columns, batches }: RowStream): AsyncIterable<string> {
+    yield formatCsv({ columns, rows: [] });
+    for await (const rows of batches) yield formatCsv({ columns, rows }, false);
+  },
+  async *json({ batches }: RowStream): AsyncIterable<string> {
+    let held: string | undefined;
+    for await (const rows of batches) {
+      yield held === undefined ? '[\n' : `${held},\n`;
+      held = printableJson(rows).slice(2, -2);
+    }
+    yield held === undefined ? '[]\n' : `${held}\n]\n`;
+  },
+  /** Columns are as wide as their widest cell, so a table waits for all. It keeps no more of a text than it shows. */
+  async *table({ columns, batches }: RowStream): AsyncIterable<string> {
+    const rows: QueryRows['rows'] = [];
+    for await (const batch of batches) {
+      for (const row of batch) {
+        // A slice would keep its whole text in memory.
+        for (const name of columns)
+          if (typeof row[name] === 'string') row[name] = structuredClone(tableCell(row[name]));
+        rows.push(row);
+      }
+    }
+    yield `${formatTable({ columns, rows })}\n`;
+  },
+};
 
 const SHOWN = 5;
 

@@ -5,7 +5,8 @@ import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { packagePath } from '../../../common/package.ts';
 import { openDatabase } from '../../../pipeline/store/database.ts';
-import { openRun, openStudy } from '../../../pipeline/store/store.ts';
+import { openRun } from '../../../pipeline/store/store.ts';
+import { openStudy } from '../../../pipeline/store/study.ts';
 import { reviewlab, scratch } from '../../support/cli.ts';
 import { writeFiles } from '../../support/repository.ts';
 

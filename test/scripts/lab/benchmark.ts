@@ -1,6 +1,6 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { openStudy } from '../../../pipeline/store/store.ts';
+import { openStudy } from '../../../pipeline/store/study.ts';
 import { type RunOptions, scratch, start } from '../../support/cli.ts';
 import { call, type Script } from '../../support/model-server.ts';
 import { repository, writeFiles } from '../../support/repository.ts';
