@@ -25,7 +25,7 @@ function lineEnd(text: string, at: number): number {
 }
 
 function find(text: string, key: string): { root?: YAMLMap<Node, Node | null>; entry?: Entry } {
-  const { contents } = parseDocument(text);
+  const { contents } = parseDocument(text, { uniqueKeys: false });
   const root = isMap<Node, Node | null>(contents) ? (contents as YAMLMap<Node, Node | null>) : undefined;
   return { root, entry: root?.items.find((item) => isScalar(item.key) && item.key.value === key) };
 }

@@ -76,7 +76,7 @@ export function archivePatch({ path, bytes }: PolicyFile, names: string[]): Buff
   if (names.length === 0) return Buffer.alloc(0);
   const read = (text: string) => parseData(contentSchema, Buffer.from(text), path);
   const set = (text: string, values: (string | undefined)[]): string => {
-    const rules = parseDocument(text.replace(/\r(?!\n)/g, '\n')).get('rules');
+    const rules = parseDocument(text.replace(/\r(?!\n)/g, '\n'), { uniqueKeys: false }).get('rules');
     // From the end, so that the earlier positions hold.
     return (isSeq(rules) ? rules.items : []).reduceRight<string>((edited, rule, at) => {
       const value = values[at];

@@ -22,7 +22,7 @@ function inTheWay({ model, reviewer }: Layer, provider: string | undefined): str
 
 /** Keeps the file's other keys and comments, and its format. */
 function withModel(text: string, model: string): string {
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { merge: true });
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), { merge: true, uniqueKeys: false });
   // A document with only comments holds a null, to which they are attached.
   if (isScalar(document.contents)) {
     document.commentBefore = [document.commentBefore, document.contents.commentBefore, document.contents.comment]
