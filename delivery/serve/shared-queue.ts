@@ -89,8 +89,9 @@ export async function openSharedQueue(url: string, signal: AbortSignal, options:
       if (await redis.hexists(memory, mark)) return false;
       const remember = (field: string, value: string): Promise<unknown> =>
         Promise.all([redis.hset(memory, field, value), redis.pexpire(memory, REMEMBER_MS)]);
-      if (head) await remember(HEAD, head);
-      await queue.add(
+      // The server takes commands in order, so the job starts with this head.
+      const pushed = head && remember(HEAD, head);
+      const added = queue.add(
         'due',
         { key, job },
         {
@@ -102,6 +103,7 @@ export async function openSharedQueue(url: string, signal: AbortSignal, options:
           removeOnFail: true,
         },
       );
+      await Promise.all([pushed, added]);
       // Only now is it handled. After a kill before this, the sender's repeat has to count.
       await Promise.all([remember(mark, ''), redis.set(`${name}:added`, Date.now())]);
       return true;
