@@ -55,13 +55,13 @@ export async function follow(): Promise<void> {
     const push = async (): Promise<{ requests: number; tokens: number; seconds: number }> => {
       [requests, tokens] = [0, 0];
       forge.push(7, await commit());
-      const env = { ...model.env(), ...forge.env(7) } as Record<string, string>;
+      const env = { ...model.env(), ...forge.env(7) };
       const { seconds } = await inScratch((home) => measure(built('review', 'follow'), { home, env }));
       return { requests, tokens, seconds };
     };
 
     const first = await push();
-    const later = [];
+    const later: (typeof first)[] = [];
     // An edit of a line that returns fixes a finding, and brings in the function's callers.
     for (const path of paths.filter((_, at) => at % (FILES / PUSHES) === 0)) {
       const text = await readFile(join(folder, path), 'utf8');

@@ -32,7 +32,7 @@ interface Request {
   remarks: Remark[];
 }
 
-type Route = [RegExp, (match: string[], body: Json, query: URLSearchParams) => Json];
+type Route = [RegExp, (match: [string, string], body: Json, query: URLSearchParams) => Json];
 class Refusal extends Error {
   constructor(readonly status: number) {
     super(`Refused with ${status}`);
@@ -61,7 +61,7 @@ export async function startForge(kind: 'github' | 'gitlab', gitDir: string, clon
       .split(/^diff --git /m)
       .slice(1)
       .map((part) => {
-        const [from, to] = part.split('\n', 1)[0].split(' ');
+        const [from, to] = part.split(/[ \n]/, 2);
         return { from, to, patch: part.includes('\n@@') ? part.slice(part.indexOf('\n@@') + 1) : '' };
       });
   const shows = (files: Json[], path: string, side: 'oldLine' | 'newLine', line: number) =>
@@ -143,10 +143,12 @@ export async function startForge(kind: 'github' | 'gitlab', gitDir: string, clon
       ([n], { comments }) => {
         const files = filesOf(at(n));
         if (
-          !comments.every(({ path, side, line }) => shows(files, path, side === 'LEFT' ? 'oldLine' : 'newLine', line))
+          !comments.every(({ path, side, line }: Json) =>
+            shows(files, path, side === 'LEFT' ? 'oldLine' : 'newLine', line),
+          )
         )
           refuse(422);
-        return { added: comments.map(({ body, path, line }) => add(n, 'bot', body, { path, line })) };
+        return { added: comments.map(({ body, path, line }: Json) => add(n, 'bot', body, { path, line })) };
       },
     ],
     [
@@ -235,7 +237,10 @@ export async function startForge(kind: 'github' | 'gitlab', gitDir: string, clon
           Array(count).fill({ name: `thumbs${way}` }),
         ),
     ],
-    [/^GET \/members\/all\/(\d+)$/, ([id]) => ({ access_level: WRITERS.includes(ACCOUNTS[Number(id) - 1]) ? 30 : 20 })],
+    [
+      /^GET \/members\/all\/(\d+)$/,
+      ([id]) => ({ access_level: WRITERS.includes(`${ACCOUNTS[Number(id) - 1]}`) ? 30 : 20 }),
+    ],
     [/^GET \/groups\/acme%2Fsecurity\/members\/4$/, () => ({ access_level: 30 })],
     [
       /^GET \/repository\/commits\/(\w+)\/statuses$/,
@@ -245,7 +250,7 @@ export async function startForge(kind: 'github' | 'gitlab', gitDir: string, clon
     [
       /^POST \/statuses\/(\w+)$/,
       ([sha], body) =>
-        body.state === 'running' && statuses.get(sha)?.[0].state === 'running' ? refuse(400) : setStatus(sha, body),
+        body.state === 'running' && statuses.get(sha)?.[0]?.state === 'running' ? refuse(400) : setStatus(sha, body),
     ],
   ];
 
@@ -258,7 +263,7 @@ export async function startForge(kind: 'github' | 'gitlab', gitDir: string, clon
       if (!`${incoming.headers.authorization ?? incoming.headers['private-token']}`.endsWith(FORGE_TOKEN)) refuse(401);
       if (denied.some((pattern) => pattern.test(route))) refuse(403);
       const [pattern, serve] = (kind === 'github' ? GITHUB : GITLAB).find(([one]) => one.test(route)) ?? refuse(404);
-      answer = serve((pattern.exec(route) as string[]).slice(1), sent && JSON.parse(sent), query);
+      answer = serve(pattern.exec(route)?.slice(1) as [string, string], sent && JSON.parse(sent), query);
       if (!/^GET|graphql/.test(route)) writes.push(route);
       const size = Number(query.get('per_page') ?? 20);
       if (Array.isArray(answer)) answer = answer.slice((Number(query.get('page') ?? 1) - 1) * size).slice(0, size);
@@ -275,7 +280,7 @@ export async function startForge(kind: 'github' | 'gitlab', gitDir: string, clon
     ...{ origin, requests, statuses, writes, denied, comment: add },
     access: { forge: kind, apiUrl, project: PROJECT, token: FORGE_TOKEN },
     /** What a CI job for this request has. */
-    env: (number: number) =>
+    env: (number: number): Record<string, string> =>
       kind === 'github'
         ? {
             GITHUB_TOKEN: FORGE_TOKEN,
