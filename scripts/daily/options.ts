@@ -132,6 +132,17 @@ export function addResultOptions(command: Command): Command {
     .option('--trust-decisions', "in CI, let the change's own dismissals count");
 }
 
+const ROUTES = `
+A route is off without its secret. Credentials come from variables, never from a flag:
+  POST /github  GITHUB_WEBHOOK_SECRET, and GITHUB_TOKEN or an App's GITHUB_APP_ID and
+                GITHUB_APP_PRIVATE_KEY (the key or its file). GITHUB_API_URL if self-hosted.
+                Events: pull requests, issue comments, pull request review comments.
+  POST /gitlab  GITLAB_WEBHOOK_SECRET (a secret or signing token) and GITLAB_TOKEN.
+                CI_SERVER_URL if self-hosted. Events: merge requests, comments.
+  POST /feishu  FEISHU_ENCRYPT_KEY, FEISHU_APP_ID and FEISHU_APP_SECRET. FEISHU_VERIFICATION_TOKEN
+                is checked if set. FEISHU_API_URL for Lark. Event: im.message.receive_v1.
+  GET /health   200 with the number of jobs that are due, or 503 without the queue.`;
+
 function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) < 2 ** 16) return Number(text);
   throw new InvalidArgumentError('Give a number up to 65535, or 0 for any free port.');
@@ -159,7 +170,13 @@ export function addServeOptions(command: Command): Command {
       new Option('--fail-on <severity>', 'fail the commit status on a finding this severe').choices(SEVERITIES),
     )
     .option('--review-timeout <seconds>', 'deadline of one review (default: none)', seconds);
-  return addConfigOptions(addFollowing(command), ['general', 'options', 'reviewer', 'reflection', 'claude']);
+  return addConfigOptions(addFollowing(command), [
+    'general',
+    'options',
+    'reviewer',
+    'reflection',
+    'claude',
+  ]).addHelpText('after', ROUTES);
 }
 
 /** The flags that a new review and a resumed one share. */

@@ -56,17 +56,6 @@ Comments that it obeys, from people with write access:
   /review                      review what is new, or else all of it again
   /review dismiss ID REASON    dismiss a finding; in its thread, leave out the id`;
 
-const ROUTES = `
-A route is off without its secret. Credentials come from variables, never from a flag:
-  POST /github  GITHUB_WEBHOOK_SECRET, and GITHUB_TOKEN or an App's GITHUB_APP_ID and
-                GITHUB_APP_PRIVATE_KEY (the key or its file). GITHUB_API_URL if self-hosted.
-                Events: pull requests, issue comments, pull request review comments.
-  POST /gitlab  GITLAB_WEBHOOK_SECRET (a secret or signing token) and GITLAB_TOKEN.
-                CI_SERVER_URL if self-hosted. Events: merge requests, comments.
-  POST /feishu  FEISHU_ENCRYPT_KEY, FEISHU_APP_ID and FEISHU_APP_SECRET. FEISHU_VERIFICATION_TOKEN
-                is checked if set. FEISHU_API_URL for Lark. Event: im.message.receive_v1.
-  GET /health   200 with the number of jobs that are due, or 503 without the queue.`;
-
 /** A command's work, given its flags and then its arguments. It resolves to the exit code. */
 type Handler = (options: never, ...positionals: never[]) => Promise<number>;
 
@@ -210,7 +199,7 @@ function createProgram(finish: (code: number) => void): Command {
   runs(
     addServeOptions(program.command('serve').description('review pull requests as their webhooks come')),
     async () => (await import('./serve.ts')).serve,
-  ).addHelpText('after', ROUTES);
+  );
 
   runs(
     program.command('use [model]').description('save PROVIDER/NAME as your model, or list what this machine offers'),
