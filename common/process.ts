@@ -18,8 +18,8 @@ export interface Program {
   maxBytes: number;
   onOutput(text: string): void;
   onErrorOutput?(text: string): void;
-  /** What it starts in another process group is the user's, such as a browser, and is left running. */
-  sparesDetached?: boolean;
+  /** At SIGTERM it ends what is its own, and is given the time. What else it started, such as a browser, is left alone. */
+  closesItself?: boolean;
 }
 
 export interface Exit {
@@ -30,6 +30,7 @@ export interface Exit {
 }
 
 const GRACE_MS = 2000;
+const CLOSING_MS = 20_000;
 const STDERR_CHARACTERS = 16_384;
 const POSIX = process.platform !== 'win32';
 
@@ -92,12 +93,16 @@ export async function runProgram(program: Program, signal: AbortSignal): Promise
   }
 }
 
-async function stop(pid: number, exited: Promise<unknown>, { sparesDetached }: Program): Promise<void> {
+async function stop(pid: number, exited: Promise<unknown>, { closesItself }: Program): Promise<void> {
+  if (closesItself) {
+    send(pid, 'SIGTERM');
+    if (await within(exited, CLOSING_MS)) return;
+  }
   // Children with a group of their own, as Claude Code's are, can only be found while their parent lives.
   // It is paused meanwhile, so that it spends nothing more.
   signalGroup(pid, 'SIGSTOP');
   const { ps } = await import('zx/core');
-  const descendants = sparesDetached ? [] : await ps.tree({ pid, recursive: true }).catch(() => []);
+  const descendants = await ps.tree({ pid, recursive: true }).catch(() => []);
   for (const name of ['SIGINT', 'SIGTERM', 'SIGKILL'] as const) {
     signalGroup(pid, name);
     signalGroup(pid, 'SIGCONT');

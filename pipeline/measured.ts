@@ -3,7 +3,7 @@ import { atLeast } from '../change/finding.ts';
 import type { Policy } from '../change/policy.ts';
 import { type Tuning, tuningOf, without } from '../change/tuning.ts';
 import { UsageError } from '../common/errors.ts';
-import { differences, digest, type Identity } from '../common/identity.ts';
+import type { Identity } from '../common/identity.ts';
 import { type CutChoice, cutOf } from '../judge/cut.ts';
 import { defined } from '../reviewers/config/roles.ts';
 import { loadPrompts } from '../reviewers/project/prompts.ts';
@@ -58,11 +58,11 @@ export async function readMeasured({ options, ...lab }: Lab<VariantChoice>): Pro
       ] as const,
   );
   const prompts = Object.fromEntries(rows.map(({ name, text }) => [name, text]));
-  const hashes = {
-    ...loadPrompts().hashes,
-    ...Object.fromEntries(rows.map(({ name, text }) => [name, digest(text, 12)])),
-  };
-  const unknown = differences(identity.prompts as Identity, hashes);
+  const files = Object.fromEntries(rows.map(({ name, text }) => [`${name}.md`, Buffer.from(text)]));
+  const { hashes } = loadPrompts({ folder: `${runId}/${reviewer}`, files });
+  const unknown = Object.entries(identity.prompts as Identity).flatMap(([name, hash]) =>
+    hashes[name] === hash ? [] : name,
+  );
   if (unknown.length > 0) {
     refuse(
       `it ran with prompts that this release does not have (${unknown.join(', ')}). Measure it again in a new run.`,

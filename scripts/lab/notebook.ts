@@ -87,7 +87,8 @@ export async function notebook({
     maxBytes: Infinity,
     onOutput: (text: string) => process.stdout.write(text),
     onErrorOutput: (text: string) => process.stderr.write(text),
-    sparesDetached: true,
+    // SIGINT would leave its kernels running.
+    closesItself: true,
   };
   try {
     return (await runProgram(jupyter, signal)).code === 0 ? EXIT.ok : EXIT.failed;
