@@ -69,7 +69,7 @@ test.each([
   ['{{aim}}', 'repeats one'],
   ['{{language', 'leaves one open'],
   ['Look. '.repeat(1100), 'characters longer'],
-])('an edit is refused for case %#', (added, reason) => {
+])('edit %# is refused', (added, reason) => {
   expect(refusal({ system: `${parent.system} ${added}` })).toContain(reason);
 });
 
