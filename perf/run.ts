@@ -6,6 +6,7 @@ import { calibration } from './calibration.ts';
 import { cost } from './cost.ts';
 import { follow } from './follow.ts';
 import { kills } from './kills.ts';
+import { mining } from './mining.ts';
 import { page } from './page.ts';
 import { placing } from './placing.ts';
 import type { RealInput } from './pull-requests.ts';
@@ -34,6 +35,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   page,
   calibration,
   kills,
+  mining,
   throughput,
   serve,
 };

@@ -69,9 +69,9 @@ function byLanding(all: Commit[]): Map<string, Commit> {
   for (let at = all[0]; at; at = waiting.get(at.parents[0] ?? '')) trunk.push(at);
   const landed: Commit[] = [];
   let time = 0;
-  for (const merge of trunk.reverse()) {
+  for (const [index, merge] of trunk.reverse().entries()) {
     // One commit from a machine whose clock was ahead must not move all later ones.
-    time = Math.max(time, Math.min(merge.committed, (all[0] as Commit).committed));
+    time = Math.max(time, Math.min(merge.committed, trunk[index + 1]?.committed ?? Infinity));
     const brought = waiting.delete(merge.id) ? [merge] : [];
     for (const { parents } of brought) {
       for (const parent of parents.flatMap((id) => waiting.get(id) ?? [])) {
