@@ -18,7 +18,7 @@ export interface CodeReader {
 export type Observations = Record<string, string>;
 
 export function codeReaderOf(task: ReviewTask, signal: AbortSignal): CodeReader {
-  const changed = new Map(task.files.map((file) => [file.path, file]));
+  const changed = new Map((task.whole ?? task.files).map((file) => [file.path, file]));
   return {
     read: (path, side) => task.snapshot.read(path, side),
     hunks: async (path) => changed.get(path)?.hunks,

@@ -6,7 +6,7 @@ import { isBinary, isTooLarge } from './git/objects.ts';
 import { type Store, writeObject } from './git/store.ts';
 import { type Change, changesBetween, isFile } from './git/trees.ts';
 import { changedLines, type DiffLine } from './hunks.ts';
-import { decodeSource } from './masked.ts';
+import { decodeSource, maskText } from './masked.ts';
 import { isNotebook } from './notebook.ts';
 import { definitionOf } from './ranking.ts';
 import { type Definition, grammarOf, outline } from './syntax.ts';
@@ -15,8 +15,8 @@ import { type Definition, grammarOf, outline } from './syntax.ts';
 export interface Edit {
   path: string;
   oldPath: string;
-  /** Only their numbers: the text is not masked. */
-  lines?: Omit<DiffLine, 'text'>[];
+  /** A removed line's text is masked, and an added one's is empty. */
+  lines?: DiffLine[];
 }
 
 export interface Edits {
@@ -90,10 +90,17 @@ export async function editsBetween(
   for (const [at, hunks] of (await diffBlobs(store, plain)).entries()) {
     const { change, before } = plain[at] as (typeof plain)[number];
     const lines = changedLines({ hunks });
-    if (change.after) (edits.get(change) as Edit).lines = lines.map(({ text: _, ...numbers }) => numbers);
+    const text = (await textOf(before)) ?? '';
+    if (change.after && kinds.get('asked')?.includes(change)) {
+      const masked = (await maskText(text, change.oldPath)).lines;
+      const shown = (line: DiffLine): DiffLine => ({
+        ...line,
+        text: (line.mark === '-' && masked[line.oldLine - 1]) || '',
+      });
+      (edits.get(change) as Edit).lines = lines.map(shown);
+    }
     if (!findsNames || isTestPath(change.path) || !grammarOf(change.path)) continue;
-    for (const name of await alteredIn(change.oldPath, (await textOf(before)) ?? '', lines))
-      altered.set(name, change.path);
+    for (const name of await alteredIn(change.oldPath, text, lines)) altered.set(name, change.path);
   }
   const all = [...edits.values()];
   const by = (key: 'path' | 'oldPath'): Map<string, Edit> => new Map(all.map((edit) => [edit[key], edit]));

@@ -14,6 +14,8 @@ export interface ReviewTask {
   snapshot: Snapshot;
   /** The files to review. */
   files: TaskFile[];
+  /** All the change's files, to look up, where `files` is only what a later push needs. */
+  whole?: TaskFile[];
   /** The other changed files: skipped on purpose, or failed because they cannot be read. */
   leftOut: FileOutcome[];
   /** Found without a model: secrets that the change adds. */

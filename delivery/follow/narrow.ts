@@ -1,11 +1,13 @@
 // Cuts a pull request down to what its latest push changed, and what that affects.
 import { codeReaderOf } from '../../change/code.ts';
-import { type DiffLine, diffLines } from '../../change/hunks.ts';
+import { changedLines, type DiffLine } from '../../change/hunks.ts';
 import { definitionOf } from '../../change/ranking.ts';
-import type { Edit, Edits } from '../../change/since.ts';
+import type { Edits } from '../../change/since.ts';
 import type { Hunk, ReviewTask, TaskFile } from '../../change/task.ts';
 import { groupBy } from '../../common/collections.ts';
+import { linesOf } from '../../common/text.ts';
 import { canReach } from '../../reviewers/project/related.ts';
+import { shorten } from '../formats/words.ts';
 
 /** How each side differs from the one that was last reviewed. The left one moves with a rebase or a new target branch. */
 export interface Push {
@@ -15,7 +17,7 @@ export interface Push {
 
 /** How many lines are shown on each side of an edit or of a use. */
 const AROUND = 6;
-const RANGES_NAMED = 12;
+const REMOVED_BYTES = 2000;
 
 /** The altered names that some code in this file uses, and that it does not define for itself. */
 export async function alteredAmong(
@@ -37,28 +39,29 @@ export async function alteredAmong(
   return used;
 }
 
-const linesIn = (edit: Edit | undefined): number[] => [...new Set(edit?.lines?.map(({ newLine }) => newLine))];
-
 function within(lines: number[]): Set<number> {
   return new Set(lines.flatMap((line) => Array.from({ length: 2 * AROUND + 1 }, (_, at) => line - AROUND + at)));
 }
 
-/** The runs of a hunk's lines that pass, leaving out those that change nothing. */
-function runsOf(hunk: Hunk, isShown: (line: DiffLine) => boolean): Hunk[] {
-  let run = 0;
-  const runs = groupBy(diffLines(hunk), (line) => (isShown(line) ? run : -++run));
-  return [...runs].flatMap(([key, lines]) => {
-    const [{ oldLine: oldStart, newLine: newStart }] = lines as [DiffLine];
-    if (key < 0 || lines.every(({ mark }) => mark === ' ')) return [];
-    return { oldStart, newStart, lines: lines.map(({ mark, text }) => mark + text) };
-  });
-}
-
-/** Such as "3-5, 9". */
-function rangesOf(lines: number[]): string {
-  const runs = [...groupBy(lines, (line, at) => line - at).values()];
-  const named = runs.slice(0, RANGES_NAMED).map((run) => (run.length > 1 ? `${run[0]}-${run.at(-1)}` : `${run[0]}`));
-  return [...named, ...(runs.length > RANGES_NAMED ? ['and more'] : [])].join(', ');
+/** These lines of a file, with only `marked` as changed. Each removal starts a hunk, so that its old numbers hold. */
+function hunksOf(text: string[], shown: Set<number>, marked: DiffLine[]): Hunk[] {
+  const byLine = groupBy(marked, ({ newLine }) => newLine);
+  const hunks: Hunk[] = [];
+  let [oldNext, newNext] = [1, 0];
+  for (const newLine of [...shown].filter((line) => line > 0).sort((a, b) => a - b)) {
+    const own = byLine.get(newLine) ?? [];
+    const isThere = newLine <= text.length && !own.some(({ mark }) => mark === '+');
+    const rows = [...own, ...(isThere ? [{ mark: ' ', text: text[newLine - 1], oldLine: oldNext }] : [])];
+    for (const { mark, text, oldLine } of rows) {
+      if (newLine !== newNext || (mark === '-' && oldLine !== oldNext)) {
+        hunks.push({ oldStart: oldLine, newStart: newLine, lines: [] });
+        oldNext = oldLine;
+      }
+      hunks.at(-1)?.lines.push(mark + text);
+      [oldNext, newNext] = [oldNext + Number(mark !== '+'), newLine + Number(mark !== '-')];
+    }
+  }
+  return hunks;
 }
 
 /** The part of a file that needs a review again, given that all of it had one before the push. Undefined if none does. */
@@ -71,23 +74,37 @@ export async function narrowed(
   const [right, left] = [push.right.now.get(file.path), push.left.now.get(file.oldPath)];
   // A note tells of lines that are not numbered or shown as the file has them.
   if ([right, left].some((edit) => edit && (!edit.lines || file.note))) return file;
-  const added = file.hunks.flatMap(diffLines).filter(({ mark }) => mark === '+');
-  const names = await alteredAmong(task, push.right, file.path, added.map(({ text }) => text).join('\n'), signal);
-  const uses = added.filter(({ text }) => text.match(/\w+/g)?.some((word) => names.includes(word)));
-  const edited = linesIn(right);
-  const [onRight, onLeft] = [within([...edited, ...uses.map(({ newLine }) => newLine)]), within(linesIn(left))];
-  const hunks = file.hunks.flatMap((hunk) =>
-    runsOf(hunk, (line) => onRight.has(line.newLine) || onLeft.has(line.oldLine)),
-  );
-  if (hunks.length === 0) return undefined;
+  const changed = changedLines(file);
+  const added = changed.flatMap(({ mark, text }) => (mark === '+' ? text : []));
+  const names = await alteredAmong(task, push.right, file.path, added.join('\n'), signal);
 
-  const foreign = names.filter((name) => push.right.altered.get(name) !== file.path);
-  const causes = [
-    edited.length > 0 && `edited or removed code at lines ${rangesOf(edited)}`,
-    foreign.length > 0 && `altered ${foreign.map((name) => `${name} in ${push.right.altered.get(name)}`).join(', ')}`,
-    left && 'brought a new base',
+  const edits = groupBy(right?.lines ?? [], ({ mark }) => mark);
+  const [pushed, removed] = [new Set(edits.get('+')?.map(({ newLine }) => newLine)), edits.get('-') ?? []];
+  const gone = new Set(removed.map(({ text }) => text));
+  const rebased = within(left?.lines?.map(({ newLine }) => newLine) ?? []);
+  const isNew = ({ mark, text, oldLine, newLine }: DiffLine): boolean =>
+    rebased.has(oldLine) || (mark === '+' ? pushed.has(newLine) : gone.has(text));
+  const isUse = ({ mark, text }: DiffLine): boolean =>
+    mark === '+' && names.some((name) => text.match(/\w+/g)?.includes(name));
+  const marked = changed.filter((line) => isNew(line) || isUse(line));
+  // Where both sides moved alike, that is the target branch's work, and only the request's lines near it matter.
+  const upstream = new Set(left?.lines?.map(({ text }) => text));
+  const undone = removed.filter(
+    ({ text }) => text.trim() && !upstream.has(text) && !marked.some((line) => line.mark === '-' && line.text === text),
+  );
+  const restored = left ? [] : [...pushed];
+  const shown = within([...restored, ...[...marked, ...undone].map(({ newLine }) => newLine)]);
+  if (shown.size === 0) return undefined;
+  if (file.note) return file;
+
+  const altered = names.map((name) => `${name} in ${push.right.altered.get(name)}`);
+  const rows = undone.map(({ newLine, text }) => `${newLine}|${text.trim()}`).join('\n');
+  const note = [
+    'Reviewed before, so only what is new since is marked as changed. Report only what that causes.',
+    altered.length > 0 && `Also marked are uses of what has been altered since: ${altered.join(', ')}.`,
+    rows &&
+      `These lines, which an earlier push had added, were removed at the numbers given:\n${shorten(rows, REMOVED_BYTES)}`,
   ];
-  const since = causes.filter(Boolean).join(', and ');
-  const note = `Reviewed before. Since then a push ${since}. Only what that may affect is shown; report only what it caused.`;
-  return { ...file, hunks, note: [file.note, note].filter(Boolean).join(' ') };
+  const text = linesOf((await task.snapshot.read(file.path)) ?? '');
+  return { ...file, hunks: hunksOf(text, shown, marked), note: note.filter(Boolean).join(' ') };
 }

@@ -10,6 +10,7 @@ import { tuningOf } from '../../change/tuning.ts';
 import { messageOf } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { cutToBytes } from '../../common/text.ts';
+import { shorten } from '../formats/words.ts';
 import type { ResolvedOptions } from '../input.ts';
 import type { FollowedResult } from '../post/stored.ts';
 import type { ForgePullRequest } from '../pull-request.ts';
@@ -29,7 +30,7 @@ export interface Plan {
   keyOf(file: TaskFile): string;
 }
 
-const KNOWN_BYTES = 4000;
+const KNOWN_BYTES = 6000;
 
 /** A file's review holds for as long as the team asks the same of it. A new release or model voids none. */
 function keysUnder(policy: OpenPolicy, reviewer?: string): Plan['keyOf'] {
@@ -72,7 +73,7 @@ function knownIn(files: TaskFile[], carried: Carried[]): string {
   const lines = carried
     .filter(isShown)
     .map(({ finding: { path, content }, start }) =>
-      JSON.stringify({ path, line: start || undefined, content: cutToBytes(content, 200) }),
+      JSON.stringify({ path, line: start || undefined, content: shorten(content, 400) }),
     );
   const known = block('reported_earlier', cutToBytes(lines.join('\n'), KNOWN_BYTES));
   return known && `These were reported before and are checked separately. Do not report them again.\n${known}`;
@@ -121,6 +122,7 @@ export async function planOf(
     task: {
       ...task,
       files,
+      whole: task.files,
       leftOut: [...task.leftOut, ...spared],
       background: paragraphs(knownIn(files, carried), task.background),
       dismissals: [...dismissed.reverse(), ...(task.dismissals ?? [])],

@@ -2,7 +2,7 @@
 import PQueue from 'p-queue';
 import * as z from 'zod';
 import type { Finding } from '../../change/finding.ts';
-import { fileRows, renderRows } from '../../change/pieces.ts';
+import { fileRows, maxPieceTokens, renderRows } from '../../change/pieces.ts';
 import { bestMatches, pagesOf, textOf } from '../../change/place.ts';
 import { block, idOf, languageOf, paragraphs, renderFindings } from '../../change/render.ts';
 import type { ReviewTask } from '../../change/task.ts';
@@ -30,7 +30,8 @@ export interface Suspect {
 type Place = Pick<Finding, 'path' | 'side' | 'start_line' | 'end_line' | 'existing_code'>;
 type Rechecked = { isFixed: boolean; reason: string; place?: Place };
 
-const AT_ONCE = 6;
+/** What a finding and the code around it may take. */
+const TOKENS_EACH = 2500;
 const AROUND = 20;
 const LINES_OF_A_FILE = 150;
 
@@ -89,7 +90,8 @@ async function recheck(work: Work, suspects: Suspect[]): Promise<Map<Suspect, Re
       maxTurns: 10,
     });
   };
-  await Promise.all(chunks(suspects, AT_ONCE).map((batch) => optional(work, 'recheck', () => ask(batch))));
+  const atOnce = Math.ceil(maxPieceTokens(work.models.reflection) / TOKENS_EACH);
+  await Promise.all(chunks(suspects, atOnce).map((batch) => optional(work, 'recheck', () => ask(batch))));
   return verdicts;
 }
 

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { scratch } from '../../support/cli.ts';
 import { call } from '../../support/model-server.ts';
@@ -23,7 +24,7 @@ test('a caller in another file is shown again when what it calls is altered, and
   push({ 'users.js': lookup('all[id] ?? null') });
   const { files, shown } = await follow();
   expect(files.sort()).toEqual(['page.js', 'users.js']);
-  expect(shown).toMatch(/altered findUser in users\.js.*greet\(findUser/s);
+  expect(shown).toMatch(/since: findUser in users\.js.*greet\(findUser/s);
   expect(shown).not.toContain("'a', 20");
 });
 
@@ -195,4 +196,56 @@ test('hundreds of findings are stored whole, in notes that are used again', asyn
     expect([result.comments.length, files.includes('app.js')]).toEqual([400, !more]);
   }
   expect(remarks()).toHaveLength(3);
+});
+
+test('only what a push did is marked, and what it took back is named', async () => {
+  const { push, follow } = await followed('github', { 'app.js': 'open();\nlock();\nold();\nclose();\n' });
+  push({ 'app.js': 'open();\nlock();\ncheck(user);\nsave();\nclose();\n' });
+  await follow();
+  push({ 'app.js': 'open();\nsave();\nlog();\nclose();\n' });
+  const { shown } = await follow();
+  expect(shown).toContain('2|check(user);">\n1| open();\n2|-lock();\n2| save();\n3|+log();\n4| close();\n</file>');
+});
+
+test('after any push, rebase or both, every line that the request newly adds or removes is marked', async () => {
+  const edits = fc.array(fc.tuple(fc.nat(40), fc.nat(2), fc.nat(2)), { maxLength: 3 });
+  let unique = 0;
+  const edited = (lines: string[], steps: number[][]) =>
+    steps.reduce(
+      (now, [at, cut, add]) => now.toSpliced(at, cut, ...Array.from({ length: add }, () => `new${unique++}();`)),
+      lines,
+    );
+  const { repo, forge, follow } = await followed('github');
+  const cases = fc
+    .sample(fc.tuple(edits, edits, edits), { seed: 1, numRuns: 40 })
+    .map(([first, second, upstream], at) => {
+      const base = Array.from({ length: 40 }, (_, line) => `old${at}_${line}();`);
+      const one = edited([...base, `mark${at}();`], first);
+      return {
+        path: `f${at}.txt`,
+        base,
+        one,
+        rebased: at % 2 ? base : edited(base, upstream),
+        two: edited(one, second),
+      };
+    });
+  const files = (key: string) => Object.fromEntries(cases.map((one) => [one.path, `${one[key].join('\n')}\n`]));
+  let shown = '';
+  for (const [base, head] of [
+    ['base', 'one'],
+    ['rebased', 'two'],
+  ]) {
+    repo.git('checkout', '-q', 'main');
+    repo.commit(files(base));
+    repo.git('checkout', '-q', '--detach');
+    forge.push(7, repo.commit(files(head)));
+    ({ shown } = await follow());
+  }
+  const only = (lines: string[], others: string[]) => lines.filter((line) => !others.includes(line));
+  for (const { base, one, rebased, two } of cases) {
+    for (const line of only(only(two, rebased), only(one, base)))
+      expect(shown).toContain(`${two.indexOf(line) + 1}|+${line}`);
+    for (const line of only(only(rebased, two), only(base, one)))
+      expect(shown).toContain(`${rebased.indexOf(line) + 1}|-${line}`);
+  }
 });
