@@ -4,7 +4,7 @@ import { UsageError } from '../common/errors.ts';
 import { writeAtomic } from '../common/files.ts';
 import { printableJson } from '../common/text.ts';
 import { FORMAT_SPECS, formatOf } from '../dataset/formats.ts';
-import { analyser } from '../judge/analysis/analyse.ts';
+import { analyseParts } from '../judge/analysis/analyse.ts';
 import type { Figures } from '../judge/analysis/types.ts';
 import type { AuditComparison, Comparison } from '../judge/compare/compare.ts';
 import type { RunInParts, RunOutline } from '../judge/run.ts';
@@ -105,9 +105,7 @@ export async function writeReports(
 ): Promise<{ json: ReportJson; folder: string; text: string }> {
   const { options, store } = stage;
   const scored = run.outline;
-  const { add, figures } = analyser(scored);
-  for await (const part of run.bareParts()) add(part);
-  const analysis = figures();
+  const analysis = await analyseParts(run);
   const report = buildReport(scored, analysis);
   const apart =
     namedScore(options) !== undefined || scored.score.protocol !== FORMAT_SPECS[formatOf(scored.dataset)].protocol;

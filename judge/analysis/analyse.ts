@@ -1,6 +1,6 @@
 import { auditGaps, auditSummary } from '../audit/figures.ts';
 import { compareRun } from '../compare/compare.ts';
-import type { RunOutline, ScoredRun } from '../run.ts';
+import type { RunInParts, RunOutline, ScoredRun } from '../run.ts';
 import { breakdownRows, diffSizes, widthCounter } from './breakdowns.ts';
 import { countPart, jobsOf, startCount } from './count.ts';
 import { caveatsOf, gapsOf } from './notes.ts';
@@ -9,7 +9,7 @@ import { repositoryRows, stabilityOf, summarise } from './summary.ts';
 import type { Analysis, Figures, Outcomes } from './types.ts';
 import { curveCounter, sensitivityCounter, stageCounter } from './what-if.ts';
 
-export interface Analyser {
+interface Analyser {
   /** Counts a part, and gives the outcomes in it, of which only the counts are kept. */
   add(part: ScoredRun): Outcomes;
   /** Once every part is added. */
@@ -17,7 +17,7 @@ export interface Analyser {
 }
 
 /** Computes every number of a report from the stored verdicts and matches. It never asks a judge. */
-export function analyser(outline: RunOutline): Analyser {
+function analyser(outline: RunOutline): Analyser {
   const { score } = outline;
   const run = startCount(outline);
   const sizes: ReturnType<typeof diffSizes> = new Map();
@@ -78,6 +78,12 @@ export function analyser(outline: RunOutline): Analyser {
   }
 
   return { add, figures };
+}
+
+export async function analyseParts({ outline, bareParts }: RunInParts): Promise<Figures> {
+  const { add, figures } = analyser(outline);
+  for await (const part of bareParts()) add(part);
+  return figures();
 }
 
 /** For a run that is in memory as a whole. */

@@ -27,7 +27,7 @@ import type { Lab, LabOptions, Stage } from '../lab.ts';
 import { trackProgress } from '../lab.ts';
 import { budgetLimits, judgeAccount } from '../ledger.ts';
 import { runFormat } from '../sources.ts';
-import { LATEST, selectReviews } from '../store/reviews.ts';
+import { selectToScore } from '../store/reviews.ts';
 import { loadScoredRun, newScoreId } from '../store/scores.ts';
 
 interface HeldAsking extends Asking {
@@ -112,7 +112,7 @@ function claimCounts(reviews: Reviews): { job_id: string; labelled: number; cred
 /** Scores each job's latest attempt, and stores the score whole or not at all. */
 export async function runScore(stage: Stage, { score_id, rules, asking, cut }: ScorePlan): Promise<Scored> {
   const { store, log } = stage;
-  const reviews = await store.read((select) => selectReviews(select, LATEST));
+  const reviews = await store.read((select) => selectToScore(select, rules));
   if (reviews.jobs.length === 0) {
     throw new UsageError(`The run "${store.runId}" has nothing to score. Run reviewlab review or import first.`);
   }

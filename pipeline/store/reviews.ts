@@ -1,10 +1,11 @@
 import type { DuckDBValue } from '@duckdb/node-api';
 import { listValue } from '@duckdb/node-api';
-import { groupBy, sum } from '../../common/collections.ts';
+import { chunks, groupBy, sum } from '../../common/collections.ts';
 import type { Audit, AuditIssue } from '../../judge/audit/types.ts';
-import type { Reviews } from '../../judge/cases.ts';
+import { casesOf, type Reviews } from '../../judge/cases.ts';
 import { reaches, severityOf } from '../../judge/cut.ts';
 import type { ScoredComment, ScoredJob } from '../../judge/run.ts';
+import type { Rules } from '../../judge/score.ts';
 import type { Usage } from '../../models/usage.ts';
 import { addUsage } from '../../models/usage.ts';
 import type { Select } from './database.ts';
@@ -111,6 +112,25 @@ export function blanking(columns: string[]): string {
   return columns.length > 0 ? `REPLACE (${columns.map((column) => `'' AS ${column}`).join(', ')})` : '';
 }
 
+/** Columns of a comment that no verdict and no figure depends on. */
+export const ONLY_SHOWN = ['existing_code', 'suggestion_code', 'drop_reason'];
+
+const JOBS_A_QUERY = 2000;
+
+/** The latest reviews with no more text than a judge can be shown: that of the comments near a reference. */
+export async function selectToScore(select: Select, { protocol, k, kSweep }: Rules): Promise<Reviews> {
+  const planned = await selectJobs(select, LATEST);
+  const parts: ScoredComment[][] = [];
+  for (const jobs of chunks(planned.jobs, JOBS_A_QUERY)) {
+    const comments = await selectComments(select, ofJobs(LATEST, jobs), ONLY_SHOWN);
+    const pairs = casesOf({ ...planned, jobs, comments }, protocol).flatMap((one) => one.pairs);
+    const near = new Set(pairs.filter(({ distance }) => distance <= Math.max(k, kSweep)).map((pair) => pair.comment));
+    for (const comment of comments) if (!near.has(comment)) comment.content = '';
+    parts.push(comments);
+  }
+  return { ...planned, comments: parts.flat() };
+}
+
 export async function selectReviews(select: Select, attempts: Attempts): Promise<Reviews> {
   return { ...(await selectJobs(select, attempts)), comments: await selectComments(select, attempts) };
 }
@@ -152,8 +172,13 @@ export async function selectAudit(
   return audits.find(({ stale_jobs }) => stale_jobs.length === 0) ?? audits[0];
 }
 
-/** In the order of the PRs. */
-export async function selectIssues(select: Select, auditId: string, prUrls: string[]): Promise<AuditIssue[]> {
+/** In the order of the PRs. `bare` leaves the texts empty but for defects, which a report lists. */
+export async function selectIssues(
+  select: Select,
+  auditId: string,
+  prUrls: string[],
+  bare: boolean,
+): Promise<AuditIssue[]> {
   const own = 'FROM issues WHERE audit_id = $1 AND pr_url IN (SELECT unnest($2::TEXT[]))';
   const parameters = [auditId, textList(prUrls)];
   const rows = await selectPlain<Rows['issue_comments']>(
@@ -162,9 +187,10 @@ export async function selectIssues(select: Select, auditId: string, prUrls: stri
     parameters,
   );
   const members = groupBy(rows, (row) => row.issue_id);
+  const ofDefects = ['summary', 'reason'].map((text) => `if(label = 'defect', ${text}, '') AS ${text}`);
   const issues = await selectPlain<AuditIssue>(
     select,
-    `SELECT * EXCLUDE (audit_id) ${own} ORDER BY list_position($2::TEXT[], pr_url), rowid`,
+    `SELECT * EXCLUDE (audit_id) ${bare ? `REPLACE (${ofDefects.join()})` : ''} ${own} ORDER BY list_position($2::TEXT[], pr_url), rowid`,
     parameters,
   );
   return issues.map((issue) => ({

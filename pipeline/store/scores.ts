@@ -12,6 +12,7 @@ import { selectPlain } from './database.ts';
 import {
   blanking,
   LATEST,
+  ONLY_SHOWN,
   ofJobs,
   seenBy,
   selectAudit,
@@ -88,7 +89,7 @@ export async function newScoreId(store: RunStore, choice: ScoreChoice): Promise<
 }
 
 /** A part takes about 30 MB. Reading one costs a scan of the file, so past `MOST_PARTS` they grow instead. */
-const JOBS_A_PART = { whole: 800, bare: 2000 };
+const JOBS_A_PART = { whole: 600, bare: 2000 };
 const MOST_PARTS = 40;
 
 type Choice = ScoreChoice & { only?: string[] };
@@ -195,7 +196,7 @@ async function selectPart(
       seen.parameters,
     );
   // A cut is matched anew, and there the text decides between comments that would match equally well.
-  const unread = ['existing_code', 'suggestion_code', 'drop_reason', ...(run.score.cut ? [] : ['content'])];
+  const unread = run.score.cut ? ONLY_SHOWN : [...ONLY_SHOWN, 'content'];
   return {
     ...run,
     jobs,
@@ -212,6 +213,6 @@ async function selectPart(
     ),
     verdicts: await pairs('verdicts', bare ? ['reason'] : []),
     matches: await pairs('matches'),
-    audit: audit && { ...audit, issues: await selectIssues(select, audit.audit_id, [...urls]) },
+    audit: audit && { ...audit, issues: await selectIssues(select, audit.audit_id, [...urls], bare) },
   };
 }

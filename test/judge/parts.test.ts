@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { analyse, analyser } from '../../judge/analysis/analyse.ts';
+import { analyse, analyseParts } from '../../judge/analysis/analyse.ts';
 import { countParts } from '../../judge/analysis/count.ts';
 import { compareReviewers, compareRun } from '../../judge/compare/compare.ts';
 import { NO_USAGE } from '../../models/usage.ts';
@@ -28,14 +28,10 @@ test('a run that is counted in parts, without its texts, gives the figures of th
     const { reference_outcomes, comment_outcomes: _, ...expected } = analyse(whole);
     expect(reference_outcomes.filter(({ outcome }) => outcome === 'lost_to_matching')).not.toEqual([]);
     const run = await openScoredRun(home, 's', choice, undefined, 24);
-    const { add, figures } = analyser(run.outline);
     const sizes = [];
-    for await (const part of run.bareParts()) {
-      add(part);
-      sizes.push(part.prs.length);
-    }
+    for await (const part of run.bareParts()) sizes.push(part.prs.length);
     expect(sizes).toEqual([2, 2, 1]);
-    expect(figures()).toEqual(expected);
+    expect(await analyseParts(run)).toEqual(expected);
     const named = compareReviewers(VARIANTS.map((reviewer) => ({ run: whole, reviewer })));
     expect(compareRun(await countParts(run)).comparisons).toEqual(named);
   }
