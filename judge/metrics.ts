@@ -56,17 +56,42 @@ export function difference(first: number | null, second: number | null): number 
 
 /** What a rate is a share of. */
 export function denominator({ generated, references }: Counts, metric: Metric): number {
+  return wholeOf(generated, references, metric);
+}
+
+function wholeOf(generated: number, references: number, metric: Metric): number {
   if (metric === 'f1') return (generated + references) / 2;
   return metric === 'precision' ? generated : references;
 }
 
-export function rate(counts: Counts, metric: Metric): number | null {
-  const { matched, credited, generated, references } = counts;
+/** The rate of `all` without a part of it. A paired test takes millions of these, so it makes no object. */
+export function rateWithout(all: Counts, part: Counts, metric: Metric): number | null {
+  const { matched, credited, generated, references } = all;
+  return rateOf(
+    matched - part.matched,
+    credited - part.credited,
+    generated - part.generated,
+    references - part.references,
+    metric,
+  );
+}
+
+export function rate({ matched, credited, generated, references }: Counts, metric: Metric): number | null {
+  return rateOf(matched, credited, generated, references, metric);
+}
+
+function rateOf(
+  matched: number,
+  credited: number,
+  generated: number,
+  references: number,
+  metric: Metric,
+): number | null {
   if (metric === 'f1' && credited !== matched) {
     // The harmonic mean of precision and recall, which is 2M/(G+N) when the two count the same matches.
     return (2 * credited * matched) / (credited * references + matched * generated);
   }
-  return ratio(metric === 'precision' ? credited : matched, denominator(counts, metric));
+  return ratio(metric === 'precision' ? credited : matched, wholeOf(generated, references, metric));
 }
 
 export function eachMetric<T>(compute: (metric: Metric) => T): Record<Metric, T> {

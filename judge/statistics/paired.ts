@@ -1,7 +1,7 @@
 import { uniformFloat32 } from 'pure-rand/distribution/uniformFloat32';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import type { Counts, Metric } from '../analysis/types.ts';
-import { denominator, difference, rate, total } from '../metrics.ts';
+import { denominator, difference, rate, rateWithout, total } from '../metrics.ts';
 import { ALPHA, standardError, tQuantile } from './intervals.ts';
 
 /** One cluster's counts under the first and the second reviewer, on the same scale. */
@@ -35,22 +35,12 @@ export interface Difference {
   detectable: number | null;
 }
 
-/** Not `add`: V8 has seen its results last, and would put these millions among the old objects, a gigabyte of them. */
-function without(all: Counts, part: Counts): Counts {
-  return {
-    matched: all.matched - part.matched,
-    credited: all.credited - part.credited,
-    generated: all.generated - part.generated,
-    references: all.references - part.references,
-  };
-}
-
 /** The difference with its jackknife standard error, after swapping the two reviewers in some clusters. */
 function estimate(clusters: Paired[], metric: Metric, swaps: boolean[]): Pick<Test, 'difference' | 'error'> {
   const sides = clusters.map((pair, index): Paired => (swaps[index] ? [pair[1], pair[0]] : pair));
   const [first, second] = [total(sides.map((pair) => pair[0])), total(sides.map((pair) => pair[1]))];
   const leftOut = sides.map((pair) =>
-    difference(rate(without(first, pair[0]), metric), rate(without(second, pair[1]), metric)),
+    difference(rateWithout(first, pair[0], metric), rateWithout(second, pair[1], metric)),
   );
   return { difference: difference(rate(first, metric), rate(second, metric)), error: standardError(leftOut) };
 }
