@@ -29,7 +29,8 @@ export async function alteredAmong(
 ): Promise<string[]> {
   const source = codeReaderOf(task, signal);
   const used = [];
-  for (const name of new Set(code.match(/\w+/g))) {
+  // In prose, a name is mostly just a word.
+  for (const name of new Set(/\.(md|mdx|rst|txt)$/i.test(path) ? [] : code.match(/\w+/g))) {
     const home = altered.get(name);
     if (home === undefined) continue;
     const text = (await source.read(path, 'right').catch(() => undefined)) ?? '';
@@ -80,10 +81,11 @@ export async function narrowed(
 
   const edits = groupBy(right?.lines ?? [], ({ mark }) => mark);
   const [pushed, removed] = [new Set(edits.get('+')?.map(({ newLine }) => newLine)), edits.get('-') ?? []];
-  const gone = new Set(removed.map(({ text }) => text));
+  const gone = groupBy(removed, ({ text }) => text);
   const rebased = within(left?.lines?.map(({ newLine }) => newLine) ?? []);
   const isNew = ({ mark, text, oldLine, newLine }: DiffLine): boolean =>
-    rebased.has(oldLine) || (mark === '+' ? pushed.has(newLine) : gone.has(text));
+    rebased.has(oldLine) ||
+    (mark === '+' ? pushed.has(newLine) : !!gone.get(text)?.some((one) => Math.abs(one.newLine - newLine) <= AROUND));
   const isUse = ({ mark, text }: DiffLine): boolean =>
     mark === '+' && names.some((name) => text.match(/\w+/g)?.includes(name));
   const marked = changed.filter((line) => isNew(line) || isUse(line));
@@ -102,8 +104,7 @@ export async function narrowed(
   const note = [
     'Reviewed before, so only what is new since is marked as changed. Report only what that causes.',
     altered.length > 0 && `Also marked are uses of what has been altered since: ${altered.join(', ')}.`,
-    rows &&
-      `These lines, which an earlier push had added, were removed at the numbers given:\n${shorten(rows, REMOVED_BYTES)}`,
+    rows && `These lines were removed too, at the numbers given:\n${shorten(rows, REMOVED_BYTES)}`,
   ];
   const text = linesOf((await task.snapshot.read(file.path)) ?? '');
   return { ...file, hunks: hunksOf(text, shown, marked), note: note.filter(Boolean).join(' ') };
