@@ -1,5 +1,5 @@
 import { constants, existsSync, rmSync } from 'node:fs';
-import { copyFile, mkdtemp, readFile } from 'node:fs/promises';
+import { copyFile, mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
@@ -83,6 +83,8 @@ async function addRuns(
     const [name, copy] = [`copy${index}`, join(folder, `${index}.duckdb`)];
     const large = await inTurn(path, 'read', waiting, () => copyRun(connection, tables, runId, path, copy));
     await connection.run(`ATTACH ${quotedString(copy)} AS ${name} (TYPE duckdb, READ_ONLY)`);
+    // Where an open file can be removed, not even a kill then leaves the copy behind. Elsewhere it goes with its folder.
+    for (const file of [copy, `${copy}.wal`]) await rm(file).catch(() => {});
     sources.push(...large.map((table) => ({ table, sql: `SELECT ${columnsOf(table, runId)} FROM ${name}.${table}` })));
   }
   for (const [table, own] of groupBy(sources, (source) => source.table)) {

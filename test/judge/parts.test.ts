@@ -7,10 +7,12 @@ import { syntheticIssues, syntheticRun, VARIANTS } from '../../perf/synthetic-ru
 import { LATEST, saveAudit, selectReviews } from '../../pipeline/store/reviews.ts';
 import { loadScoredRun, openScoredRun } from '../../pipeline/store/scores.ts';
 import { openRun } from '../../pipeline/store/store.ts';
+import { exploration } from '../../reports/html/cases.ts';
+import { pageData } from '../../reports/html/data.ts';
 import { runHere } from '../scripts/lab/set-up.ts';
 import { scratch } from '../support/cli.ts';
 
-test('a run that is counted in parts, without its texts, gives the figures of the whole', async () => {
+test('a run that is counted in parts, without its texts, gives the figures and the page of the whole', async () => {
   const home = scratch();
   const store = openRun(home, 's');
   const rows = syntheticRun('s', 5);
@@ -34,5 +36,11 @@ test('a run that is counted in parts, without its texts, gives the figures of th
     expect(await analyseParts(run)).toEqual(expected);
     const named = compareReviewers(VARIANTS.map((reviewer) => ({ run: whole, reviewer })));
     expect(compareRun(await countParts(run)).comparisons).toEqual(named);
+
+    let page = '';
+    for await (const piece of pageData([], run, expected, {})) page += piece;
+    const inOrder = (data) => ({ ...data, jobs: data.jobs.toSorted((a, b) => a.pr - b.pr) });
+    const atOnce = JSON.parse(JSON.stringify({ charts: [], ...exploration(whole, analyse(whole)) }));
+    expect(inOrder(JSON.parse(page))).toEqual(inOrder(atOnce));
   }
 });

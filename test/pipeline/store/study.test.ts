@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { analyse } from '../../../judge/analysis/analyse.ts';
 import { syntheticRun } from '../../../perf/synthetic-run.ts';
+import { openDatabase } from '../../../pipeline/store/database.ts';
 import { loadScoredRun } from '../../../pipeline/store/scores.ts';
 import { openRun } from '../../../pipeline/store/store.ts';
 import { openStudy } from '../../../pipeline/store/study.ts';
@@ -60,6 +61,20 @@ test('a study stays as it was opened while its run is written to', async () => {
   onTestFinished(study.close);
   await store.append({ comments: comments.slice(2) });
   expect(await study.select('FROM comments')).toHaveLength(2);
+});
+
+test("a study has the rows that a killed writer left in the file's log", async () => {
+  const home = scratch();
+  const store = openRun(home, 's');
+  await store.create({});
+  const path = store.folders.database;
+  const { connection, close } = await openDatabase(path);
+  await connection.run("PRAGMA disable_checkpoint_on_shutdown; INSERT INTO matches VALUES ('score', 'comment', 'ref')");
+  close();
+  expect(existsSync(`${path}.wal`)).toBe(true);
+  const study = await openStudy(home);
+  onTestFinished(study.close);
+  expect(await study.select('SELECT ref_id FROM stored.matches')).toEqual([{ ref_id: 'ref' }]);
 });
 
 test('rows that come in several batches make one result, and a late failure is no success', async () => {
