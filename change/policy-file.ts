@@ -57,6 +57,8 @@ function isPolicy({ path, bytes }: PolicyFile): boolean {
 }
 
 function folderOf({ path, bytes }: PolicyFile): string | undefined {
+  // Most policies are spared a parse. An escape could spell the key.
+  if (!/prompts|\\/.test(String(bytes))) return undefined;
   try {
     return parseData(z.object({ prompts: z.string() }), bytes, path).prompts;
   } catch {

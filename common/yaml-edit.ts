@@ -67,8 +67,14 @@ export function setKey(text: string, key: string, value: unknown): string {
     const colon = text.indexOf(':', endOf(entry.key)) + 1;
     return splice(text, colon, colon, ` ${written}`);
   }
+  return addKeys(text, { [key]: value });
+}
+
+/** Adds keys that the mapping lacks, at its end. */
+export function addKeys(text: string, more: object): string {
+  const { root } = find(text, '');
   const end = /^\.\.\.(\s|$)/m.exec(text)?.index ?? text.length;
-  return root ? extend(text, root, { [key]: value }, end) : insertLines(text, end, { [key]: value }, '');
+  return root ? extend(text, root, more, end) : insertLines(text, end, more, '');
 }
 
 /** The key's lines become a comment. In brackets, where JSON allows none, they go. */

@@ -9,12 +9,12 @@ import { locate } from '../change/git/repository.ts';
 import { gitLines } from '../change/git/run.ts';
 import { POLICY_FILE, type Policy, policySchema } from '../change/policy.ts';
 import { policyOnDisk } from '../change/policy-file.ts';
-import { promptsOnDisk, TUNING_KEYS } from '../change/tuning.ts';
+import { promptsOnDisk, TUNING_KEYS, without } from '../change/tuning.ts';
 import { parseData } from '../common/data-file.ts';
 import { UsageError } from '../common/errors.ts';
 import { decodeText, writeAtomic } from '../common/files.ts';
 import { digest } from '../common/identity.ts';
-import { addItems, setComment, setKey, unsetKey } from '../common/yaml-edit.ts';
+import { addItems, addKeys, setComment, setKey, unsetKey } from '../common/yaml-edit.ts';
 import { defined } from '../reviewers/config/roles.ts';
 import { loadPrompts } from '../reviewers/project/prompts.ts';
 import type { Lab } from './lab.ts';
@@ -77,8 +77,11 @@ function edited(bytes: Buffer, path: string, settings: Settings, rules: Policy['
   const [before, original] = [parseData(settingsSchema, bytes, path), decodeText(bytes, path)];
   let text = original.replace(/\r\n?/g, '\n');
   for (const [key, value] of Object.entries(settings)) {
-    if (value !== before[key]) text = value === undefined ? unsetKey(text, key) : setKey(text, key, value);
+    if (key in before && value !== before[key])
+      text = value === undefined ? unsetKey(text, key) : setKey(text, key, value);
   }
+  const fresh = defined(without(settings, Object.keys(before)));
+  if (Object.keys(fresh).length > 0) text = addKeys(text, fresh);
   if (rules.length > 0) text = addItems(text, 'rules', rules);
   text = setComment(text, 'strategy', MEASURED, origin);
 
