@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { DuckDBConnection } from '@duckdb/node-api';
 import { quotedString } from '@duckdb/node-api';
 import { groupBy } from '../../common/collections.ts';
+import { messageOf } from '../../common/errors.ts';
 import { packagePath } from '../../common/package.ts';
 import { outcomesOf } from '../../judge/analysis/outcomes.ts';
 import { casesOf } from '../../judge/cases.ts';
@@ -19,10 +20,14 @@ export interface Study extends Database {
   prepareFor(sql: string): Promise<void>;
   /** Does that first. */
   select: Select;
+  /** Runs `work` in little memory, with the rest on disk, and once more without that limit if it does not fit. */
+  sparingly(work: () => Promise<unknown>): Promise<void>;
 }
 
 /** These are read from a copy of each run's file, as far as a query needs them. The others are copied into memory. */
 const LARGE = ['refs', 'diffs', 'files', 'comments', 'verdicts', 'matches', 'issues', 'issue_comments'];
+
+const LITTLE_MEMORY = '128MB';
 
 /** A query can reach a view only by its name, or through a function that takes SQL. */
 const READS_OUTCOMES = /^(?!\s*describe\s).*(outcomes|query|execute)/is;
@@ -108,6 +113,23 @@ async function addOutcomes(connection: DuckDBConnection, workDir: string, waitin
   }
 }
 
+async function sparingly(connection: DuckDBConnection, work: () => Promise<unknown>): Promise<void> {
+  const [usual] = await selectOn(connection)<{ memory: string }>("SELECT current_setting('memory_limit') AS memory");
+  // RESET would change the setting and leave the limit in force.
+  const limit = (memory = usual?.memory): Promise<unknown> => connection.run(`SET memory_limit = '${memory}'`);
+  try {
+    // Each thread needs a share of its own.
+    await connection.run('SET threads = 2');
+    await limit(LITTLE_MEMORY);
+    await work();
+  } catch (error) {
+    if (!messageOf(error).includes('Out of Memory Error')) throw error;
+    await limit();
+    await work();
+  }
+  await limit();
+}
+
 export async function openStudy(workDir: string, runIds = listRuns(workDir), waiting: Waiting = {}): Promise<Study> {
   const folder = await mkdtemp(join(tmpdir(), 'reviewlab-study-'));
   const database = await openDatabase(':memory:', { temp_directory: join(folder, 'spill') });
@@ -123,6 +145,7 @@ export async function openStudy(workDir: string, runIds = listRuns(workDir), wai
       await study.prepareFor(sql);
       return selectOn(connection)(sql, parameters);
     },
+    sparingly: (work) => sparingly(connection, work),
     close() {
       database.close();
       rmSync(folder, { recursive: true, force: true });

@@ -111,8 +111,6 @@ export async function query(
   }
 }
 
-const EXPORT_MEMORY = '128MB';
-
 interface ExportOptions {
   workDir: string;
   runId?: string[];
@@ -151,7 +149,7 @@ export async function exportViews(lab: CommandLab<ExportOptions>, dir?: string):
   // No run id starts with an underscore, so this is no run's report folder.
   const folder = resolve(dir ?? output ?? join(workFolders(workDir).reports, '_export'));
   if (format === 'reviewbench') return exportForReviewBench(lab, runId, folder);
-  const { connection, prepareFor, close } = await openStudy(workDir, runId, lab);
+  const { connection, prepareFor, sparingly, close } = await openStudy(workDir, runId, lab);
   async function write(name: string, file: string): Promise<unknown> {
     if (format === 'csv')
       return writeAtomic(file, STREAMED.csv(await streamRows(connection, `FROM ${name}`, lab.signal)));
@@ -165,15 +163,7 @@ export async function exportViews(lab: CommandLab<ExportOptions>, dir?: string):
       lab.signal.throwIfAborted();
       const file = join(folder, `${name}.${format}`);
       await prepareFor(name);
-      // What does not fit goes to a temporary folder. Each thread needs a share of its own, so they are few.
-      await connection.run(`SET memory_limit = '${EXPORT_MEMORY}'; SET threads = 2`);
-      await write(name, file).catch(async (error) => {
-        // Not every step of a query can move to the disk.
-        if (!messageOf(error).includes('Out of Memory Error')) throw error;
-        await connection.run('RESET memory_limit');
-        return write(name, file);
-      });
-      await connection.run('RESET memory_limit');
+      await sparingly(() => write(name, file));
       files.push(file);
     }
     lab.print(files.join('\n'), files);

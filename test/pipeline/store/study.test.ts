@@ -77,6 +77,17 @@ test("a study has the rows that a killed writer left in the file's log", async (
   expect(await study.select('SELECT ref_id FROM stored.matches')).toEqual([{ ref_id: 'ref' }]);
 });
 
+test('work that does not fit in little memory is done again with more', async () => {
+  const study = await openStudy(scratch());
+  onTestFinished(study.close);
+  const results = [];
+  await study.sparingly(async () => {
+    results.push('tried');
+    results.push(...(await study.select('SELECT len(list(range)) AS n FROM range(21_000_000)')));
+  });
+  expect(results).toEqual(['tried', 'tried', { n: 21_000_000 }]);
+});
+
 test('rows that come in several batches make one result, and a late failure is no success', async () => {
   const [home, TMPDIR] = [scratch(), scratch()];
   const sql = (query: string, format: string) => runHere(['sql', query, '--format', format], home, { TMPDIR });
