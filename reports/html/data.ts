@@ -6,7 +6,7 @@ import type { RunInParts } from '../../judge/run.ts';
 import type { Stage } from '../../pipeline/lab.ts';
 import type { Chart } from '../document.ts';
 import { type Exploration, exploration, fitting } from './cases.ts';
-import { addEvidence } from './evidence.ts';
+import { addEvidence, findLogs } from './evidence.ts';
 
 /** What the viewer finds in the page. */
 export interface PageData extends Exploration {
@@ -26,10 +26,15 @@ export async function* pageData(
 ): AsyncIterable<string> {
   const { kept, leftOut } = fitting(run.outline, figures);
   const prs: Exploration['prs'] = [];
+  const urls = new Set(kept.map((pr) => pr.pr_url));
+  const logs = findLogs(
+    new Set(figures.jobs.filter((job) => urls.has(job.pr_url)).map((job) => job.session_id)),
+    stage,
+  );
   yield '{"jobs":[';
   for await (const part of run.parts(kept)) {
     const shown = exploration(part, { ...figures, ...outcomesOf(part, casesOf(part, part.score.protocol)) });
-    await addEvidence(shown, part, stage, part.prs.length / kept.length);
+    await addEvidence(shown, part, stage, logs, part.prs.length / kept.length);
     const jobs = shown.jobs.map((job) => ({ ...job, pr: prs.length + job.pr }));
     for (const [index, some] of chunks(jobs, JOBS_A_WRITE).entries()) {
       yield `${prs.length + index > 0 ? ',' : ''}${some.map(inScript).join()}`;

@@ -1,6 +1,6 @@
 // Adds to the drill-down what the run's database lacks: transcripts from the session logs, and code from the repositories.
 import { existsSync, readdirSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { type DiffLine, diffLines, linesOn } from '../../change/hunks.ts';
@@ -22,27 +22,34 @@ const TRANSCRIPT_LETTERS = { page: 10_000_000, job: 40_000 };
 const OUTSIDE_LINES = { page: 50_000, pr: 2000, place: 80 };
 const LINE_LETTERS = 400;
 
-/** The paths of the logs with each id. A job has a folder of them, with the run or with the worker that ran it. */
-function logsById(folders: string[]): Map<string, string[]> {
-  const logs = folders
-    .flatMap((folder) => (existsSync(folder) ? readdirSync(folder).map((job) => join(folder, job)) : []))
-    .flatMap((folder) => sessionIds(folder).map((id) => sessionPath(id, folder)));
-  return groupBy(logs, (path) => basename(path, '.jsonl'));
+/**
+ * The folder of each of these sessions' logs. A job has one, with the run or with the worker that ran it. Two sessions
+ * of one millisecond may share an id, and then neither is known to be the job's.
+ */
+export function findLogs(ids: Set<string | null>, { options, store }: Stage): Map<string | null, string | undefined> {
+  const found = new Map<string | null, string | undefined>();
+  for (const root of [store.folders.sessions, workFolders(options.workDir).workerSessions].filter(existsSync)) {
+    for (const job of readdirSync(root)) {
+      const folder = join(root, job);
+      for (const id of sessionIds(folder)) if (ids.has(id)) found.set(id, found.has(id) ? undefined : folder);
+    }
+  }
+  return found;
 }
+type Logs = ReturnType<typeof findLogs>;
 
 async function addTranscripts(
   { prs, jobs }: Exploration,
-  { options, store, signal }: Stage,
+  { options, signal }: Stage,
+  logs: Logs,
   share: number,
 ): Promise<void> {
   const missing = jobs.filter((job) => job.session_id && job.matched < job.references);
-  if (missing.length === 0) return;
-  const logs = logsById([store.folders.sessions, workFolders(options.workDir).workerSessions]);
   const room = Math.min(TRANSCRIPT_LETTERS.job, (share * TRANSCRIPT_LETTERS.page) / missing.length);
   for (const job of missing) {
-    // Two sessions of one millisecond may share an id, and then neither is known to be this job's.
-    const [log, namesake] = logs.get(job.session_id as string) ?? [];
-    if (log && !namesake) addTranscript(prs[job.pr] as ExploredPr, job, log, options.workDir, room);
+    const folder = logs.get(job.session_id);
+    const log = folder && sessionPath(job.session_id as string, folder);
+    if (log) addTranscript(prs[job.pr] as ExploredPr, job, log, options.workDir, room);
     await setImmediate(undefined, { signal }).catch(() => signal.throwIfAborted());
   }
 }
@@ -106,7 +113,13 @@ async function addCode({ prs, jobs }: Exploration, run: ScoredRun, stage: Stage,
 }
 
 /** Reads only what this machine has, and fetches nothing. It adds at most this `share` of what a page may hold. */
-export async function addEvidence(shown: Exploration, run: ScoredRun, stage: Stage, share = 1): Promise<void> {
+export async function addEvidence(
+  shown: Exploration,
+  run: ScoredRun,
+  stage: Stage,
+  logs: Logs,
+  share: number,
+): Promise<void> {
   await addCode(shown, run, stage, share);
-  await addTranscripts(shown, stage, share);
+  await addTranscripts(shown, stage, logs, share);
 }
