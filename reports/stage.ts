@@ -6,7 +6,7 @@ import { printableJson } from '../common/text.ts';
 import { FORMAT_SPECS, formatOf } from '../dataset/formats.ts';
 import { analyseParts } from '../judge/analysis/analyse.ts';
 import type { Figures } from '../judge/analysis/types.ts';
-import type { AuditComparison, Comparison } from '../judge/compare/compare.ts';
+import type { AuditComparison, Comparison } from '../judge/compare/types.ts';
 import type { RunInParts, RunOutline } from '../judge/run.ts';
 import { reviewerNames, type Stage } from '../pipeline/lab.ts';
 import { readState } from '../pipeline/state.ts';

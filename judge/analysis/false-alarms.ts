@@ -2,7 +2,22 @@ import { count, sum } from '../../common/collections.ts';
 import { ratio } from '../metrics.ts';
 import { micro } from '../statistics/intervals.ts';
 import type { CountedJob } from './summary.ts';
-import type { FalseAlarms } from './types.ts';
+import type { Interval } from './types.ts';
+
+/** Of the reviews of changes that nobody had to fix. Shares are of the completed ones. */
+export interface FalseAlarms {
+  changes: number;
+  planned: number;
+  completed: number;
+  /** Reviews with at least one comment. */
+  flagged: number;
+  flagged_share: number | null;
+  interval: Interval | null;
+  /** With a comment of medium severity or above. Null for a reviewer that gives no severities. */
+  flagged_medium_share: number | null;
+  comments: number;
+  comments_per_review: number | null;
+}
 
 /** Null without a change that nobody had to fix. An unfinished review counts as neither quiet nor flagged. */
 export function falseAlarms(jobs: CountedJob[], givesSeverities: boolean): FalseAlarms | null {

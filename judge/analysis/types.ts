@@ -1,8 +1,9 @@
 import type { Usage } from '../../models/usage.ts';
 import type { AuditSummary } from '../audit/types.ts';
 import type { JobCase } from '../cases.ts';
-import type { RunComparisons } from '../compare/compare.ts';
+import type { RunComparisons } from '../compare/types.ts';
 import type { DropStage, JobCounts, ScoredJob } from '../run.ts';
+import type { FalseAlarms } from './false-alarms.ts';
 
 /** Every number that a report shows. Rates are unrounded fractions, and null where the denominator is zero. */
 export interface Figures extends RunComparisons {
@@ -103,21 +104,6 @@ export interface ReviewerSummary {
   /** Of the placed comments, in lines. */
   median_width: number | null;
   max_width: number | null;
-}
-
-/** Of the reviews of changes that nobody had to fix. Shares are of the completed ones. */
-export interface FalseAlarms {
-  changes: number;
-  planned: number;
-  completed: number;
-  /** Reviews with at least one comment. */
-  flagged: number;
-  flagged_share: number | null;
-  interval: Interval | null;
-  /** With a comment of medium severity or above. Null for a reviewer that gives no severities. */
-  flagged_medium_share: number | null;
-  comments: number;
-  comments_per_review: number | null;
 }
 
 /** Failed attempts count. "A PR" is a mean over the jobs that ran and gave that figure. */

@@ -4,7 +4,7 @@ import type { Counts } from '../analysis/types.ts';
 import { auditFigures, type CountedAudit, type JobLabels } from '../audit/figures.ts';
 import { NO_COUNTS } from '../metrics.ts';
 import type { Paired } from '../statistics/paired.ts';
-import type { AuditComparison } from './compare.ts';
+import type { AuditComparison } from './types.ts';
 
 /** One reviewer's jobs on the compared PRs. */
 export interface AuditedSide {

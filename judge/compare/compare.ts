@@ -6,75 +6,19 @@ import { type CountedRun, countRun, jobsOf } from '../analysis/count.ts';
 import { falseAlarms } from '../analysis/false-alarms.ts';
 import { outdatedNote, reviewerOf, scoreCaveats, scoreCommand } from '../analysis/notes.ts';
 import { type CountedJob, costOf, failedStages, foundIn, mediumAndAbove } from '../analysis/summary.ts';
-import type { Clustering, Cost, Counts, JobRow, Metric, ReviewerSummary, Tally } from '../analysis/types.ts';
-import type { AuditFigures, AuditSummary } from '../audit/types.ts';
+import type { Counts, JobRow } from '../analysis/types.ts';
 import { termsOf } from '../judge.ts';
 import { add, eachMetric, NO_COUNTS, ratio, tally, total } from '../metrics.ts';
-import type { MatchProtocol, RunOutline, ScoredRun } from '../run.ts';
+import type { RunOutline, ScoredRun } from '../run.ts';
 import { clustersOf } from '../statistics/intervals.ts';
 import { conclude, type Difference, type Paired, pairedTest } from '../statistics/paired.ts';
 import { type AuditedSide, type AuditPair, pairAudits } from './audit.ts';
-import { conclusionOf, notesOf, type Verdict } from './verdict.ts';
+import type { Comparison, RunComparisons, Standing } from './types.ts';
+import { conclusionOf, notesOf } from './verdict.ts';
 
 export interface Contender {
   run: ScoredRun | CountedRun;
   reviewer: string;
-}
-
-/** One reviewer's result on the compared PRs alone. */
-export interface Standing extends Tally {
-  /** RUN/REVIEWER, or RUN@SCORE/REVIEWER where that is needed to tell the two apart. */
-  name: string;
-  run_id: string;
-  score_id: string;
-  reviewer: string;
-  repetitions: number;
-  /** Failed or pending jobs score zero; a partial one keeps what it found. */
-  unfinished: number;
-  pending: number;
-  failed_stages: ReviewerSummary['failed_stages'];
-  undecided: number;
-  cost: Cost;
-  /** Null for a reviewer that gives no severities. */
-  medium_and_above: Tally | null;
-  false_alarms: ReviewerSummary['false_alarms'];
-}
-
-type Defect = Omit<AuditSummary['defects'][number], 'found_by'>;
-
-export interface AuditComparison {
-  first: AuditFigures;
-  second: AuditFigures;
-  /** The distinct defects that anyone found on the compared PRs. */
-  defects: number;
-  /** The paired test of the share of those that one repetition finds. */
-  found_share: Difference;
-  /** Found by one reviewer in some repetition, and by the other in none. */
-  gained: Defect[];
-  lost: Defect[];
-}
-
-/** Differences and ratios are of the second reviewer to the first. */
-export interface Comparison extends Record<Metric, Difference>, Clustering {
-  protocol: MatchProtocol;
-  first: Standing;
-  second: Standing;
-  /** Compared; left out because a job of theirs was unavailable; left out because only one side planned them. */
-  prs: { compared: number; unavailable: number; unshared: number };
-  /** For each PR, and null where either side lacks the figure. */
-  cost_ratio: Record<'tokens' | 'usd' | 'seconds', number | null>;
-  settings: { name: string; first: unknown; second: unknown }[];
-  /** Found by one reviewer in some repetition, and by the other in none. */
-  gained: Reference[];
-  lost: Reference[];
-  /** Null unless one judge has audited both sides as they are. */
-  audit: AuditComparison | null;
-  /** False while a job is pending or has a newer result than its score or audit saw, a stage failed, or anything is undecided. */
-  complete: boolean;
-  notes: string[];
-  /** The verdict on F1, as a key and in words. */
-  verdict: Verdict;
-  sentence: string;
 }
 
 /** Throws a `UsageError` that says how to rescore, unless the two scores measure the same thing. */
@@ -244,13 +188,6 @@ export function compareReviewers(contenders: Contender[]): Comparison[] {
   );
   if (!first || others.length === 0) throw new UsageError('A comparison takes at least two reviewers.');
   return compareSides(first, others);
-}
-
-export interface RunComparisons {
-  /** Each later reviewer against the run's first. */
-  comparisons: Comparison[];
-  /** A sentence for each reviewer that has no comparison. */
-  uncompared: string[];
 }
 
 export function compareRun(run: CountedRun): RunComparisons {

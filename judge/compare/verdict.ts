@@ -4,7 +4,7 @@ import { CLUSTERED_BY_PR, describeFailure, openRates } from '../analysis/notes.t
 import { METRICS } from '../analysis/types.ts';
 import { ALPHA } from '../statistics/intervals.ts';
 import { canReject, isSignificant } from '../statistics/paired.ts';
-import type { Comparison, Standing } from './compare.ts';
+import type { Comparison, Standing } from './types.ts';
 
 type Figures = Omit<Comparison, 'notes' | 'verdict' | 'sentence'>;
 

@@ -7,7 +7,7 @@ import type { Reference } from '../../dataset/dataset.ts';
 import { labelsOf } from '../../judge/audit/figures.ts';
 import type { Audit } from '../../judge/audit/types.ts';
 import { casesOf } from '../../judge/cases.ts';
-import type { AuditComparison, Comparison } from '../../judge/compare/compare.ts';
+import type { AuditComparison, Comparison } from '../../judge/compare/types.ts';
 import type { ScoredRun } from '../../judge/run.ts';
 
 /** The text of each prompt, by its name. */

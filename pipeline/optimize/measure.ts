@@ -3,7 +3,8 @@
 import { join } from 'node:path';
 import { LimitError } from '../../common/errors.ts';
 import { writeAtomic } from '../../common/files.ts';
-import { type Comparison, compareReviewers } from '../../judge/compare/compare.ts';
+import { compareReviewers } from '../../judge/compare/compare.ts';
+import type { Comparison } from '../../judge/compare/types.ts';
 import type { ScoredJob, ScoredRun } from '../../judge/run.ts';
 import { loadPrompts } from '../../reviewers/project/prompts.ts';
 import type { SpecOf } from '../../reviewers/spec.ts';

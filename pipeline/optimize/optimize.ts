@@ -3,7 +3,7 @@
 
 import { LimitError } from '../../common/errors.ts';
 import { thousands } from '../../common/text.ts';
-import type { Comparison } from '../../judge/compare/compare.ts';
+import type { Comparison } from '../../judge/compare/types.ts';
 import { isSignificant } from '../../judge/statistics/paired.ts';
 import { refuseLineTest, refuseScanFlags } from '../flags.ts';
 import type { Lab, Stage } from '../lab.ts';

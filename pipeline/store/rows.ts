@@ -4,7 +4,7 @@ import type { Identity } from '../../common/identity.ts';
 import type { Format, PullRequest, Reference } from '../../dataset/dataset.ts';
 import type { Selection } from '../../dataset/select.ts';
 import type { Audit, AuditIssue } from '../../judge/audit/types.ts';
-import type { Comparison } from '../../judge/compare/compare.ts';
+import type { Comparison } from '../../judge/compare/types.ts';
 import type { Cut, MatchProtocol, ScoredComment } from '../../judge/run.ts';
 import type { Usage } from '../../models/usage.ts';
 

@@ -2,7 +2,7 @@ import { plural } from '../../common/text.ts';
 import { prName } from '../../dataset/dataset.ts';
 import type { Figures } from '../../judge/analysis/types.ts';
 import { type AuditFigures, type AuditSummary, LABELS } from '../../judge/audit/types.ts';
-import type { Comparison } from '../../judge/compare/compare.ts';
+import type { Comparison } from '../../judge/compare/types.ts';
 import { describeJudge } from '../../judge/judge.ts';
 import type { RunOutline } from '../../judge/run.ts';
 import { shares } from '../charts.ts';

@@ -1,5 +1,6 @@
 // What only some datasets bring to a report: false alarms, and ReviewBench's grounded rates.
-import type { FalseAlarms, Figures } from '../../judge/analysis/types.ts';
+import type { FalseAlarms } from '../../judge/analysis/false-alarms.ts';
+import type { Figures } from '../../judge/analysis/types.ts';
 import type { MatchProtocol } from '../../judge/run.ts';
 import {
   type Block,

@@ -1,7 +1,7 @@
 // Who won. Every figure here is one that judge/compare computed; this file only words and arranges them.
 import { groupBy } from '../../common/collections.ts';
 import { METRICS } from '../../judge/analysis/types.ts';
-import type { Comparison, RunComparisons } from '../../judge/compare/compare.ts';
+import type { Comparison, RunComparisons } from '../../judge/compare/types.ts';
 import { headlineOf, pValue, signedPoints, VERDICTS } from '../../judge/compare/verdict.ts';
 import { type Difference, isSignificant } from '../../judge/statistics/paired.ts';
 import { dotPlot } from '../charts.ts';
