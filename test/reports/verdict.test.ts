@@ -105,7 +105,7 @@ test('a win in F1 that loses real defects says both', async () => {
     ...{ issue_id: comment_id, comment_ids: [comment_id], label: content === 'bug' ? 'defect' : 'nit' },
     pr_url: run.jobs.find((job) => job.job_id === job_id).pr_url,
   }));
-  const audit = { audit_id: 'audit-1', judge: { type: 'model', model: 'm' }, issues, stale_jobs: [] };
+  const audit = { audit_id: 'audit-1', judge: { type: 'model', model: 'm' }, usage: usage(9), issues, stale_jobs: [] };
   const { sentence, rows, legend } = leadOf({ ...run, audit });
   expect(sentence).toMatch(/points higher than .* By the audit, run\/b found fewer real defects than run\/a\.$/);
   expect([rows[0].at(-1), legend]).toEqual(['0 vs 8 (fewer, p = 0.0078)', expect.stringContaining('model-labelled')]);
