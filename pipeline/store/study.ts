@@ -27,7 +27,7 @@ export interface Study extends Database {
 /** These are read from a copy of each run's file, as far as a query needs them. The others are copied into memory. */
 const LARGE = ['refs', 'diffs', 'files', 'comments', 'verdicts', 'matches', 'issues', 'issue_comments'];
 
-const LITTLE_MEMORY = '128MB';
+const LITTLE_MEMORY = '192MB';
 
 /** A query can reach a view only by its name, or through a function that takes SQL. */
 const READS_OUTCOMES = /^(?!\s*describe\s).*(outcomes|query|execute)/is;
@@ -119,7 +119,7 @@ async function sparingly(connection: DuckDBConnection, work: () => Promise<unkno
   const limit = (memory = usual?.memory): Promise<unknown> => connection.run(`SET memory_limit = '${memory}'`);
   try {
     // Each thread needs a share of its own.
-    await connection.run('SET threads = 2');
+    await connection.run('SET threads = 1');
     await limit(LITTLE_MEMORY);
     await work();
   } catch (error) {

@@ -159,14 +159,16 @@ export async function exportViews(lab: CommandLab<ExportOptions>, dir?: string):
   try {
     await mkdir(folder, { recursive: true });
     const files: string[] = [];
-    for (const { name } of await selectOn(connection)<{ name: string }>('SHOW TABLES')) {
+    // To work out the outcomes leaves a large heap behind, so they come last.
+    const views = "FROM (SHOW TABLES) ORDER BY name LIKE '%outcomes', name";
+    for (const { name } of await selectOn(connection)<{ name: string }>(views)) {
       lab.signal.throwIfAborted();
       const file = join(folder, `${name}.${format}`);
       await prepareFor(name);
       await sparingly(() => write(name, file));
       files.push(file);
     }
-    lab.print(files.join('\n'), files);
+    lab.print(files.sort().join('\n'), files);
     return EXIT.ok;
   } finally {
     close();

@@ -83,9 +83,9 @@ test('work that does not fit in little memory is done again with more', async ()
   const results = [];
   await study.sparingly(async () => {
     results.push('tried');
-    results.push(...(await study.select('SELECT len(list(range)) AS n FROM range(21_000_000)')));
+    results.push(...(await study.select('SELECT len(list(range)) AS n FROM range(26_000_000)')));
   });
-  expect(results).toEqual(['tried', 'tried', { n: 21_000_000 }]);
+  expect(results).toEqual(['tried', 'tried', { n: 26_000_000 }]);
 });
 
 test('rows that come in several batches make one result, and a late failure is no success', async () => {
