@@ -6,7 +6,7 @@ import { cutToBytes, linesOf } from '../../common/text.ts';
 import { gateLine } from '../formats/words.ts';
 import type { ResolvedOptions } from '../input.ts';
 import { postedIn } from '../post/bodies.ts';
-import type { Status } from '../post/forge.ts';
+import type { Note, Status } from '../post/forge.ts';
 import { publish } from '../post/publish.ts';
 import { hasStatus } from '../post/request.ts';
 import { readStored } from '../post/stored.ts';
@@ -114,16 +114,24 @@ export async function follow(given: FollowOptions, hooks: ReviewHooks = {}): Pro
 }
 
 interface Reading extends Access {
+  /** The account that posts the reviews, if it is not the token's. On GitHub that of Actions is read too. */
+  account?: string;
   signal?: AbortSignal;
 }
 
 async function storedOn(reading: Reading, pr: string | number, reactions = false): Promise<PrintedResult | undefined> {
   const talk = await HOSTS[reading.forge].talk(serviceOf(reading), checked({ ...reading, number: String(pr) }));
-  const result = talk.knowsAccount ? readStored(await talk.notes())?.result : undefined;
-  return result && reactions ? withReactions(result, postedIn(await talk.inline())) : result;
+  const { account = reading.forge === 'github' ? 'github-actions[bot]' : undefined } = reading;
+  const trusted = (notes: Note[]): Note[] =>
+    notes.map((note) => ({
+      ...note,
+      isOurs: (note.isOurs && talk.knowsAccount) || (!!account && note.author?.name === account),
+    }));
+  const result = readStored(trusted(await talk.notes()))?.result;
+  return result && reactions ? withReactions(result, postedIn(trusted(await talk.inline()))) : result;
 }
 
-/** The last result that this token's account posted on a request. Of its files, it lists only those that failed. */
+/** The last result that was posted on a request. Of its files, it lists only those that failed. */
 export function latestResult(reading: Reading & { pr: string | number }): Promise<PrintedResult | undefined> {
   return storedOn(reading, reading.pr);
 }

@@ -9,7 +9,7 @@ import { log } from './streams.ts';
 
 /** `review follow`. Where nothing was reviewed, its output says so and holds no verdict. */
 export async function follow(given: DailyOptions & Pick<FollowOptions, 'forks' | 'inlineLow'>): Promise<number> {
-  const { CI_MERGE_REQUEST_IID, GITLAB_CI } = process.env;
+  const { CI_MERGE_REQUEST_IID } = process.env;
   const output = await openOutput(given);
   let idle: number | undefined;
   const prepare = async (): Promise<DailyOptions> => {
@@ -19,8 +19,11 @@ export async function follow(given: DailyOptions & Pick<FollowOptions, 'forks' |
     return { ...given, pr };
   };
   const code = await carryOut(output, prepare, async (options, hooks) => {
-    // In GitLab CI a status of ours would start a second pipeline, and the job's own outcome is the gate.
-    const { outcome, result } = await runFollow({ ...(options as FollowOptions), status: !GITLAB_CI }, hooks);
+    // In a merge request's own pipeline a status of ours would start a second one, and the job's own outcome is the gate.
+    const { outcome, result } = await runFollow(
+      { ...(options as FollowOptions), status: !CI_MERGE_REQUEST_IID || given.pr !== undefined },
+      hooks,
+    );
     if (result) return result;
     idle = outcome === 'closed' ? EXIT.ok : EXIT.partial;
     const unreviewed = notStarted('failed', outcome === 'closed' ? 'Not reviewed: the request is closed.' : WAITING);

@@ -201,6 +201,7 @@ export function addRunSource(command: Command, usualDays: number): Command {
     )
     .option('--project <path>', "their OWNER/NAME (default: from the CI environment, or the clone's)", filled)
     .option('--api-url <url>', 'the API of a self-hosted server (default: from the CI environment)', filled)
+    .option('--account <name>', "who posts the reviews, if not the token's account or GitHub Actions", filled)
     .option('--days <n>', `how far back (default: ${usualDays}, but all saved results)`, days);
 }
 

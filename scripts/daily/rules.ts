@@ -45,7 +45,7 @@ interface CountOptions extends DailyOptions {
 /** The figures from the source that the flags name. Saved results count whatever their age, unless `--days` is given. */
 async function countRules(options: CountOptions, usualDays: number) {
   const { input, forge, project } = options;
-  if (!forge) refuseFlags(options, input ? ['apiUrl'] : ['apiUrl', 'project'], 'needs --forge');
+  if (!forge) refuseFlags(options, ['apiUrl', 'account', ...(input ? [] : ['project'])], 'needs --forge');
   const opened = await openPolicy(taskOptions(options, await configure(options)));
   const { root, policy, layers } = opened;
   const days = options.days ?? (input ? undefined : usualDays);

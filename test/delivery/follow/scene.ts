@@ -65,7 +65,7 @@ export async function followed(kind: 'github' | 'gitlab', main: Files = {}) {
     /** `shown` is what the reviewer was shown of the change. */
     async follow(...flags: string[]) {
       model.seen.length = 0;
-      const { code, stdout, stderr } = await command(['follow', '--format', 'json', ...flags]);
+      const { code, stdout, stderr } = await command(['follow', '--pr', '7', '--format', 'json', ...flags]);
       const shown = model.seen
         .filter(({ tools }) => tools.includes('code_comment'))
         .map(({ text }) => text)

@@ -84,4 +84,8 @@ test.each(['github', 'gitlab'] as const)('%s gives the fixes, dismissals and rea
   const args = ['rules', 'stats', '--forge', kind];
   expect(await review(args, local)).toMatchObject({ code: 2, stderr: expect.stringContaining(`--api-url ${apiUrl}`) });
   expect((await review([...args, '--api-url', apiUrl], local)).stdout).toMatch(/^1 run on pull requests/);
+
+  for (const remark of pr.remarks()) remark.by = 'guard';
+  expect((await review([...args, '--api-url', apiUrl], local)).stderr).toContain('--account');
+  expect((await review([...args, '--api-url', apiUrl, '--account', 'guard'], local)).stdout).toMatch(/^1 run on/);
 });

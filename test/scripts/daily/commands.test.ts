@@ -80,7 +80,7 @@ test('decisions made at once are all kept, and a bad request or a newer file cha
       .sort(),
   ).toEqual(['accepted', 'dismissed', 'dismissed']);
 
-  repo.write({ [DECISIONS]: '{"schema_version": 2}' });
+  repo.write({ [DECISIONS]: '{"schema_version": 3}' });
   server.requests.length = 0;
   for (const args of [
     ['accept', ids[0]],
@@ -88,7 +88,7 @@ test('decisions made at once are all kept, and a bad request or a newer file cha
   ]) {
     expect(await run(args)).toMatchObject({ code: 2, stderr: expect.stringContaining('newer') });
   }
-  expect([read(), server.requests.length]).toEqual(['{"schema_version": 2}', 0]);
+  expect([read(), server.requests.length]).toEqual(['{"schema_version": 3}', 0]);
 });
 
 test('--fix prints only a patch, which applies, and edits nothing itself', async () => {
