@@ -74,7 +74,7 @@ export const roleSchema = z.strictObject({
   protocol: z
     .enum(['openai', 'openai-responses', 'anthropic'])
     .default('openai')
-    .describe('Chat Completions, Responses or Anthropic Messages'),
+    .describe('openai (Chat Completions), openai-responses or anthropic (Messages)'),
   context_tokens: z
     .int()
     .positive()

@@ -2,8 +2,8 @@ import { type Command, Option } from 'commander';
 import * as z from 'zod';
 import { atTop, SECTIONS, SETTINGS, type Section, type Setting } from '../reviewers/config/settings.ts';
 
-/** What a setting takes, as shown in help and in the manual. */
-export function valueName({ key, plain }: Setting): string {
+/** What a setting takes, as shown in help. */
+function valueName({ key, plain }: Setting): string {
   if (plain instanceof z.ZodEnum) return plain.options.join('|');
   if (plain instanceof z.ZodBoolean) return 'true|false';
   if (plain instanceof z.ZodNumber) return key === 'timeout' ? 'minutes' : 'n';
