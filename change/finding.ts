@@ -11,9 +11,8 @@ export type Side = 'left' | 'right';
 export const findingSchema = z.object({
   /** The file's path after the change, on either side. */
   path: z.string(),
-  side: z.enum(['left', 'right']),
-  /** Both lines are 0 when the finding could not be placed. */
-  start_line: z.int().min(0),
+  side: z.enum(['left', 'right']).describe('left: the lines are those from before the change'),
+  start_line: z.int().min(0).describe('both lines are 0 when the finding could not be placed'),
   end_line: z.int().min(0),
   severity: z.enum(SEVERITIES),
   category: z.enum(CATEGORIES),

@@ -50,7 +50,7 @@ const ruleSchema = z.strictObject({
     .optional()
     .describe('on a pull request, only the `@user` or `@org/team` in `owner` may dismiss its blockers'),
   agent: text.optional().describe("agent that applies the rule, as named in the user's configuration"),
-  whitelist: list.optional().describe('calls that the rule does not flag'),
+  whitelist: list.optional().describe('calls that the rule does not flag, such as `log.Debug` or `log.*`'),
   archived: z.boolean().nullish().describe('true: the rule is not applied; false: it is kept however seldom it fires'),
 });
 

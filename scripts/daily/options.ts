@@ -141,7 +141,11 @@ A route is off without its secret. Credentials come from variables, never from a
                 CI_SERVER_URL if self-hosted. Events: merge requests, comments.
   POST /feishu  FEISHU_ENCRYPT_KEY, FEISHU_APP_ID and FEISHU_APP_SECRET. FEISHU_VERIFICATION_TOKEN
                 is checked if set. FEISHU_API_URL for Lark. Event: im.message.receive_v1.
-  GET /health   200 with the number of jobs that are due, or 503 without the queue.`;
+  GET /health   200 with the number of jobs that are due, or 503 without the queue.
+
+An App needs write access to pull requests, commit statuses and contents (to resolve threads),
+and read access to issues. A body may have 4 MiB. A push aborts the review of an older one.
+A partial review is posted as such, and not retried. SIGTERM leaves unfinished work queued.`;
 
 function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) < 2 ** 16) return Number(text);

@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { EXIT, exitCodeOf, messageOf } from '../../common/errors.ts';
 import { VERSION } from '../../common/package.ts';
 import { addConfigOptions } from '../setting-flags.ts';
+import * as help from './help.ts';
 import {
   addArchiveOptions,
   addFollowOptions,
@@ -19,42 +20,6 @@ import {
   wholeNumber,
 } from './options.ts';
 import { log } from './streams.ts';
-
-const EXAMPLES = `
-Examples:
-  review --model deepseek/deepseek-flash    staged, unstaged and untracked changes
-  review HEAD                               the last commit
-  review --branch                           this branch, with its uncommitted edits
-  review main.. --fail-on high              its commits, as a gate
-  review --pr 123                           a pull request, by number or URL
-  git diff | review -                       a patch on stdin
-  review --mode scan --scan-path src        whole files
-  review --fix | git -C "$(git rev-parse --show-toplevel)" apply
-                                            apply the suggestions, from any folder
-  review --fix 8139 52c0                    the patch for two findings, with no new review
-
-Exit codes: 0 complete, 1 failed, 2 bad arguments or configuration, 3 partial,
-4 a finding reached the gate, 130 interrupted.`;
-
-const CREDENTIALS = `
-Credentials come from variables, never from a flag:
-  github     GITHUB_TOKEN or GH_TOKEN
-  gitlab     GITLAB_TOKEN
-  feishu     FEISHU_WEBHOOK_URL, and FEISHU_WEBHOOK_SECRET to sign
-  dingtalk   DINGTALK_WEBHOOK_URL, and DINGTALK_WEBHOOK_SECRET to sign
-  slack      SLACK_WEBHOOK_URL
-  webhook    REVIEW_WEBHOOK_URL, and REVIEW_WEBHOOK_SECRET to sign
-
-A webhook gets the result's JSON, with "text" (the chat digest) and "link" added.
-X-Hub-Signature-256 is "sha256=" and the body's HMAC-SHA256 in hex, as from GitHub.`;
-
-const FOLLOWING = `
-It needs GITHUB_TOKEN or GITLAB_TOKEN, and no checkout. It exits as a review does,
-with 3 while a fork's request waits and 0 for a closed one.
-
-Comments that it obeys, from people with write access:
-  /review                      review what is new, or else all of it again
-  /review dismiss ID REASON    dismiss a finding; in its thread, leave out the id`;
 
 /** A command's work, given its flags and then its arguments. It resolves to the exit code. */
 type Handler = (options: never, ...positionals: never[]) => Promise<number>;
@@ -80,7 +45,7 @@ function createProgram(finish: (code: number) => void): Command {
     .configureOutput({ outputError: (text) => log(text.replace(/(unknown option '[^=']*)=[\s\S]*/, "$1'").trimEnd()) });
   runs(addRunOptions(addInputOptions(program)), async () =>
     program.opts().preview ? (await import('./preview.ts')).preview : (await import('./review.ts')).review,
-  ).addHelpText('after', EXAMPLES);
+  ).addHelpText('after', help.REVIEWING);
 
   const PAGE_SIZE = ['--page-size <bytes>', 'the most that the agent gets in one answer', wholeNumber] as const;
   const delegate = program.command('delegate [input]').description('hand a review to a coding agent; needs no model');
@@ -96,12 +61,12 @@ function createProgram(finish: (code: number) => void): Command {
       const session = options.session && (await sessionOf(options.session));
       return (await import('./delegate.ts')).delegate({ ...options, session }, input);
     },
-  );
+  ).addHelpText('after', help.DELEGATING);
   runs(
     addResultOptions(program.command('submit <id>').description("take an agent's findings from stdin, as JSON")),
     async () => async (options: object, id: string) =>
       (await import('./delegate.ts')).submit(options, await sessionOf(id)),
-  );
+  ).addHelpText('after', help.SUBMITTING);
   const mcp = program.command('mcp').description('serve reviews to a coding agent over stdio');
   runs(
     addConfigOptions(addRuleFiles(addReviewer(addRepo(mcp))).option(...PAGE_SIZE), ['general', 'options', 'reviewer']),
@@ -128,7 +93,7 @@ function createProgram(finish: (code: number) => void): Command {
   runs(
     addRunOptions(addRepo(session.command('resume <id>').description('review what a session did not finish'))),
     async () => (await import('./review.ts')).resume,
-  );
+  ).addHelpText('after', help.RESUMING);
   runs(
     addRepo(session.command('prune').description('delete old logs, of all repositories unless --repo names one'))
       .option('--older-than <days>', 'keep those that are newer (default: 30)', days)
@@ -167,7 +132,7 @@ function createProgram(finish: (code: number) => void): Command {
   runs(
     decision('dismiss', 'keep a finding quiet until its code changes').requiredOption('--reason <text>', 'why'),
     async () => (await import('./decide.ts')).dismiss,
-  );
+  ).addHelpText('after', help.DISMISSING);
   runs(
     addRepo(program.command('undo <id...>').description('take back a dismissal or an acceptance')),
     async () => (await import('./decide.ts')).undo,
@@ -184,7 +149,7 @@ function createProgram(finish: (code: number) => void): Command {
       .option('--project <path>', 'its OWNER/NAME (default: from the CI environment)')
       .option('--api-url <url>', 'the API of a self-hosted server (default: from the CI environment)')
       .option('--link <url>', 'the page that a chat digest links to (default: from the CI environment)')
-      .addHelpText('after', CREDENTIALS),
+      .addHelpText('after', help.POSTING),
     async () => (await import('./post.ts')).post,
   );
 
@@ -192,7 +157,7 @@ function createProgram(finish: (code: number) => void): Command {
     .command('follow')
     .description('do what is due on a pull request: obey /review comments, review what is new, post, set its status');
   runs(
-    addRunOptions(addFollowOptions(follow)).addHelpText('after', FOLLOWING),
+    addRunOptions(addFollowOptions(follow)).addHelpText('after', help.FOLLOWING),
     async () => (await import('./follow.ts')).follow,
   );
 
@@ -204,7 +169,7 @@ function createProgram(finish: (code: number) => void): Command {
   runs(
     program.command('use [model]').description('save PROVIDER/NAME as your model, or list what this machine offers'),
     async () => (await import('./setup.ts')).use,
-  );
+  ).addHelpText('after', help.USING);
   const doctor = program.command('doctor').description('check git, the configuration, each model and each agent');
   runs(
     addConfigOptions(addReviewer(addFormat(addRepo(doctor))), ['general', 'reviewer', 'reflection', 'judge', 'claude']),
