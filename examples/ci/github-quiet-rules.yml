@@ -1,5 +1,6 @@
 # Save as .github/workflows/quiet-rules.yml, put in the action's OWNER and COMMIT, and set the SMTP values below.
 # In the repository's Actions settings, allow workflows to create pull requests.
+# A pull request that Actions opens starts no workflow, so comment /review on it.
 name: Quiet rules
 on:
   # Twice a week, because the record of sent mail is in a cache, which lapses after seven days without use.
