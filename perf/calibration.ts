@@ -1,3 +1,7 @@
+// Seeded, simulated benchmarks with known true rates go through the product's own statistics. A twin is a second draw
+// of the same reviewer, so it should be called different once in twenty at most. With five repositories no difference
+// can be detected.
+
 import jStat from 'jstat';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';

@@ -1,3 +1,10 @@
+// Five pull requests of gofr, on the 10 Go files that the peer selects. The model takes 1 s a call and finds one issue
+// a pull request. Billed tokens are o200k prompt tokens, tools included, and a prefix that an earlier, finished request
+// of the same review sent counts one tenth. Each row is the median of three runs with no result cache. The script that
+// reads and searches takes four turns a pull request, so no reviewer can finish it in under 20 s. This is the best case
+// for `sweep`: its finders all raise the same candidate, and each further one would cost a verifier's conversation. The
+// peer is the binary of `@alibaba-group/ocr-linux-x64`.
+
 import { encode } from 'gpt-tokenizer/encoding/o200k_base';
 import { call, type Script, type Seen } from '../test/support/scripted-model/script.ts';
 import { startModelServer, TEST_KEY } from '../test/support/scripted-model/server.ts';

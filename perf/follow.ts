@@ -1,3 +1,6 @@
+// A pull request adds 100 of our own source files. Each of 20 later pushes edits a returning line of one file, which
+// fixes a finding and brings in that function's callers. Every push is followed on a fresh machine, so no cache helps.
+
 import { cp, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { encode } from 'gpt-tokenizer/encoding/o200k_base';

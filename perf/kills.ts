@@ -1,3 +1,6 @@
+// A stage gets SIGKILL at 64 seeded moments, and the same command runs again at once. Kills that come after the stage
+// has ended are not counted. Two files or verdicts are in flight at a time, so no more than two may be asked for again.
+
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cp, mkdir } from 'node:fs/promises';

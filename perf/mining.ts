@@ -1,3 +1,8 @@
+// `dataset build` runs with its defaults on synthetic histories, in which every tenth commit is a fix.
+// Soundness is not measured here. For that, a model reads references drawn at random from a real repository, each with
+// the diff around it. A sound one is a real fault that the change brought in, at those lines, and can be recognised
+// from its text.
+
 import { join } from 'node:path';
 import { createBare } from '../change/git/repository.ts';
 import { barePlace, feedGit } from '../change/git/run.ts';

@@ -1,3 +1,6 @@
+// A synthetic run of four variants and three repetitions, with a session log of 65 KB for each job and no repository.
+// Its report is opened in headless Chromium. The manual gives the slowest change of a filter.
+
 import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';

@@ -1,3 +1,8 @@
+// The lines of the 156 references in the 23 development pull requests are quoted with other indentation, and with each
+// line hint from three too low to three too high. A comment counts if its file, side and both ends are right, with no
+// help from the model. The known misses are an equal line nearer the hint, and a range that loses its final blank line.
+// The integration test `reference-paths` counts the references that the default filter passes.
+
 import type { Comment } from '../change/finding.ts';
 import { linesOf } from '../common/text.ts';
 import type { Reference } from '../dataset/dataset.ts';

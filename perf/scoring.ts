@@ -1,3 +1,6 @@
+// A synthetic run of four variants and three repetitions, with 13 comments and dropped candidates a job, an audit, and
+// every verdict cached. Each built command runs once, at the size of AACR-Bench and at ten times that.
+
 import { plural } from '../common/text.ts';
 import { openVerdictCache } from '../judge/cache.ts';
 import type { Judge } from '../judge/judge.ts';

@@ -1,3 +1,11 @@
+// The forms in test/change/secret-forms*.txt have made-up values, and one passes only if exactly its secrets are
+// masked. A model wrote the first table before it saw any rule, and a random third was held out until the rules were
+// done. The harder table was written with the rules in view. All forms now pass as tests, so the manual gives their
+// first results.
+// On repositories, a model reads each masked place. A false alarm is code, a name, a label, a placeholder, or a plain
+// dummy or password hash in a test. The rules were tuned on gofr, Checkmate and waveterm, and then tried on browser-
+// use, laravel and spring-ai-alibaba.
+
 import { gitFetch } from '../change/git/fetch.ts';
 import { isBinary, isTooLarge, objectReader } from '../change/git/objects.ts';
 import { maskFile } from '../change/masked.ts';

@@ -1,3 +1,9 @@
+// 50 senders at once deliver 200 webhooks for 50 pull requests to the built service while it reviews, with a model that
+// takes 200 ms a call. It is killed after the 100th answer, and again when the forge has stored a comment but not yet
+// said so. What the kill left unanswered is sent again, except in one row, where the service has to find it by asking
+// the forge. The benchmark fails on a loss, a repeat, or an answer that takes a second. It installs Valkey with
+// micromamba.
+
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';

@@ -1,3 +1,7 @@
+// A whole review of small, synthetic Go files, with a model that answers at once. Its searches are for literal text: a
+// regular expression with no plain text in it has to mask every file, and takes longer. Memory is our own process's
+// peak in /proc, without git.
+
 import { execFileSync } from 'node:child_process';
 import { chunks } from '../common/collections.ts';
 import { call, type Script } from '../test/support/scripted-model/script.ts';

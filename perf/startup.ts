@@ -1,3 +1,6 @@
+// The median time of commands that call no model. They run in turns, beside `node -e 0`. The preview is of gofr's pull
+// request 1395, which has 24 files.
+
 import { built, inScratch, measure, median, printTable } from './measure.ts';
 import { checkOut, fetchPullRequests, type RealInput } from './pull-requests.ts';
 

@@ -1,3 +1,8 @@
+// 200 jobs on the sample, with a model that takes 1.4 s a call and finds nothing. The bound is what that latency and
+// the number of jobs at once allow. Workers connect before the clock starts, and share the machine with the coordinator
+// and Valkey. Starting on cold caches and the last few jobs weigh more in a shorter run, so the rate of calls is the
+// better measure of scaling.
+
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdir } from 'node:fs/promises';

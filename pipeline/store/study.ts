@@ -153,7 +153,8 @@ export async function openStudy(workDir: string, runIds = listRuns(workDir), wai
   };
   try {
     await addRuns(connection, new Map(runIds.map((id) => [id, databaseOf(workDir, id)])), folder, waiting);
-    await connection.run(await readFile(packagePath('pipeline', 'store', 'views.sql'), 'utf8'));
+    for (const file of ['views.sql', 'view-comments.sql'])
+      await connection.run(await readFile(packagePath('pipeline', 'store', file), 'utf8'));
     return study;
   } catch (error) {
     study.close();

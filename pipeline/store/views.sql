@@ -1,9 +1,9 @@
 -- Views over all runs. The schema `stored` holds each table of schema.sql with run_id in front.
+-- view-comments.sql describes each view.
 CREATE VIEW runs AS
 SELECT run_id, created_at, plan ->> '$.dataset.name' AS dataset, plan ->> '$.dataset.hash' AS dataset_hash, plan
 FROM stored.runs;
 
--- The size leaves out files that no reviewer was given, such as lock files.
 CREATE VIEW prs AS
 SELECT p.*, d.reviewable_files, d.reviewable_lines, split, coalesce(clean, false) AS clean
 FROM stored.prs p
@@ -19,7 +19,6 @@ LEFT JOIN stored.ref_details USING (run_id, ref_id) WHERE p.skipped_reason IS NU
 
 CREATE VIEW reviewers AS SELECT run_id, reviewer, type, identity FROM stored.reviewers;
 
--- Only those that a variant had in place of the built-in ones.
 CREATE VIEW prompts AS FROM stored.prompts;
 
 -- No request takes no token, so such counts are those of an agent that reports none.
@@ -34,7 +33,6 @@ SELECT j.*, a.* EXCLUDE (run_id, job_id) REPLACE (
 )
 FROM stored.jobs j JOIN stored.attempts a USING (run_id, job_id);
 
--- Status is that of the last attempt, and usage is summed over all of them.
 CREATE VIEW jobs AS
 SELECT j.*, p.repo, p.language, coalesce(a.status, 'pending') AS status, coalesce(a.attempts, 0) AS attempts,
   a.* EXCLUDE (run_id, job_id, status, attempts)
@@ -115,7 +113,6 @@ LEFT JOIN (SELECT run_id, pr_url, count(*) AS positives FROM stored.refs WHERE p
 CREATE VIEW job_scores AS FROM stored.job_counts WHERE protocol <> 'grounded';
 
 -- Grounded scores have views of their own, so that no query mixes them with the others by accident.
--- `labelled` counts the comments that claimed a reference, and `credited` those that claimed a correct one.
 CREATE VIEW grounded_job_scores AS
 SELECT j.* EXCLUDE (protocol, credited), g.labelled, g.credited
 FROM stored.job_counts j JOIN stored.grounded_jobs g USING (run_id, score_id, job_id);
@@ -141,7 +138,6 @@ JOIN (
 ) USING (run_id, score_id, reviewer)
 WHERE repo IS NULL;
 
--- The macro rates are means over pull requests, as in ReviewBench.
 CREATE VIEW grounded_metrics AS
 SELECT run_id, score_id, latest, reviewer, count(*) AS planned, count(*) FILTER (status = 'completed') AS completed,
   sum(undecided)::BIGINT AS undecided, sum(generated)::BIGINT AS generated, sum(labelled)::BIGINT AS labelled,
@@ -153,7 +149,6 @@ SELECT run_id, score_id, latest, reviewer, count(*) AS planned, count(*) FILTER 
   avg(matched / nullif("references", 0)) AS macro_grounded_recall
 FROM grounded_job_scores GROUP BY run_id, score_id, latest, reviewer;
 
--- Comments on changes that nobody had to fix. An unfinished review counts as neither quiet nor flagged.
 CREATE VIEW false_alarms AS
 SELECT run_id, score_id, latest, reviewer, count(*) AS planned, count(*) FILTER (status = 'completed') AS completed,
   count(*) FILTER (status = 'completed' AND generated > 0) AS flagged,
@@ -188,7 +183,6 @@ JOIN stored.jobs j USING (run_id, job_id)
 JOIN stored.comments c USING (run_id, job_id, comment_id)
 LEFT JOIN stored.verdicts v USING (run_id, score_id, comment_id, ref_id);
 
--- An audit is current while no job has a result that it did not see.
 CREATE VIEW audits AS
 SELECT *, row_number() OVER (PARTITION BY run_id ORDER BY rowid DESC) = 1 AS latest,
   NOT EXISTS (
@@ -215,7 +209,6 @@ JOIN (
   FROM audited_comments GROUP BY ALL
 ) c USING (run_id, audit_id, issue_id);
 
--- `defects` is the mean over repetitions of the distinct defects found. Shares are of the comments that have a label.
 CREATE VIEW audit_metrics AS
 SELECT run_id, audit_id, a.latest, a.current, j.reviewer,
   CASE WHEN count(label) > 0 OR count(comment_id) = 0 THEN
@@ -232,7 +225,6 @@ LEFT JOIN (SELECT run_id, audit_id, count(*) AS defects FROM stored.issues WHERE
   USING (run_id, audit_id)
 GROUP BY run_id, audit_id, a.latest, a.current, j.reviewer;
 
--- A row for each round of `reviewlab optimize`, and round 0 for the original. The test's columns are the finalist's.
 CREATE VIEW optimization AS
 SELECT run_id, round, coalesce(candidate, original) AS reviewer, parent, coalesce(t.outcome, 'unfinished') AS outcome,
   t.reason, parent_batch_f1, batch_f1, validation_f1,

@@ -7,6 +7,7 @@ import { addConfigOptions } from '../setting-flags.ts';
 import type { CommandLab } from './command.ts';
 import { addStageFlags, bind, givenFlags, runProgram } from './command.ts';
 import { addDatasetCommand } from './dataset.ts';
+import { HELP_NOTES } from './help.ts';
 import {
   addCutOptions,
   addFormat,
@@ -145,6 +146,8 @@ bind(
   ),
   async () => (await import('./judge.ts')).agreement,
 );
+
+for (const command of program.commands) command.addHelpText('after', HELP_NOTES[command.name()] ?? '');
 
 async function copyPrompts({ options, print }: CommandLab<{ judge?: boolean }>, folder: string): Promise<number> {
   const { exportPrompts } = await import('../../reviewers/project/prompts.ts');

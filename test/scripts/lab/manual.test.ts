@@ -1,4 +1,4 @@
-// Runs the numbered steps of docs/research.md in a shell, as they are printed.
+// Runs what the manual prints: the numbered steps of research.md in a shell, and the query for the views.
 import { execFile } from 'node:child_process';
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,6 +10,7 @@ import { models } from '../../pipeline/optimize/support.ts';
 import { review, scratch } from '../../support/cli.ts';
 import { call, modelServer } from '../../support/model-server.ts';
 import { writeFiles } from '../../support/repository.ts';
+import { runHere } from './set-up.ts';
 
 const ADVICE = 'Follow every early return';
 const leaky = (n) =>
@@ -75,4 +76,13 @@ test("the page leads from a team's repository to a promoted variant that review 
   repo.commit({ 'src/part13.js': leaky(13) });
   const { json } = await review(['HEAD', '--format', 'json'], { cwd: repo.path, env });
   expect(json.comments).toMatchObject([{ path: 'src/part13.js', start_line: 3 }]);
+});
+
+test("benchmarking.md names every view, and its query gives each one's description", async () => {
+  const page = readFileSync(packagePath('docs', 'benchmarking.md'), 'utf8').split('\n## SQL views\n')[1];
+  const sql = async (query) => (await runHere(['sql', query, '--format', 'json'])).json;
+  const views = (await sql('SHOW TABLES')).map(({ name }) => name).sort();
+  const described = await sql(/"(.+duckdb_views.+)"/.exec(page)[1]);
+  expect(described.map(({ view_name }) => view_name).sort()).toEqual(views);
+  expect(views.filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
 });

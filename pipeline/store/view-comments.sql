@@ -1,0 +1,28 @@
+-- What one row of each view in views.sql is. Users read these in duckdb_views().
+COMMENT ON VIEW runs IS 'A run, with its dataset and plan.';
+COMMENT ON VIEW prs IS 'A pull request, with its split, whether it is clean (nobody had to fix it), and its diff size without filtered files, or its skipped_reason.';
+COMMENT ON VIEW refs IS 'A reference, with its source. positive is false for one that is known to be incorrect.';
+COMMENT ON VIEW reviewers IS 'A reviewer, with its full settings in identity.';
+COMMENT ON VIEW prompts IS 'A prompt that a variant had in place of the built-in one.';
+COMMENT ON VIEW attempts IS 'An attempt at a job, with its session_id.';
+COMMENT ON VIEW jobs IS 'A job, with the status of its last attempt and the usage of all. Unknown usage is null.';
+COMMENT ON VIEW failed_stages IS 'A stage that the last attempt of a job went on without.';
+COMMENT ON VIEW files IS 'A changed file in the last attempt of a job: reviewed, skipped or failed.';
+COMMENT ON VIEW comments IS 'A final comment of the last attempt of a job.';
+COMMENT ON VIEW dropped IS 'A candidate that the stage in dropped_by dropped.';
+COMMENT ON VIEW scores IS 'A scoring, with its judge, protocol, k and cut. latest marks the newest of a run.';
+COMMENT ON VIEW verdicts IS 'A judged pair, with both texts. same_issue is null when it is undecided.';
+COMMENT ON VIEW matches IS 'A matched comment and reference.';
+COMMENT ON VIEW job_scores IS 'A score and job, with its counts. Grounded scores are left out.';
+COMMENT ON VIEW grounded_job_scores IS 'A grounded score and job. labelled counts the comments that claimed a reference, and credited those that claimed a correct one.';
+COMMENT ON VIEW repository_metrics IS 'A score, reviewer and repository, with counts and rates. Grounded scores are left out.';
+COMMENT ON VIEW metrics IS 'A score and reviewer, with micro and macro rates. Grounded scores are left out. Across runs, filter by protocol.';
+COMMENT ON VIEW grounded_metrics IS 'A grounded score and reviewer. Macro rates are means over pull requests, as in ReviewBench.';
+COMMENT ON VIEW false_alarms IS 'A score and reviewer, with its comments on changes that nobody had to fix. Only completed reviews count.';
+COMMENT ON VIEW reference_outcomes IS 'A score, job and correct reference: matched, or the cause of the miss. It is worked out when queried, so --run-id saves time.';
+COMMENT ON VIEW comment_outcomes IS 'A score and a comment that its cut left, with its outcome. It is worked out when queried, so --run-id saves time.';
+COMMENT ON VIEW audits IS 'An audit. latest marks the newest of a run, and current one that saw the last result of every job.';
+COMMENT ON VIEW audited_comments IS 'An audit and comment, with its issue and label.';
+COMMENT ON VIEW issues IS 'An audit and issue, with who found it. label is null when it is undecided.';
+COMMENT ON VIEW audit_metrics IS 'An audit and reviewer. defects is the mean over repetitions of the distinct defects found, and shares are of the labelled comments.';
+COMMENT ON VIEW optimization IS 'A round of optimize, with its parent, edits, scores and outcome. Round 0 is the original, and the finalist has the test columns.';
