@@ -1,8 +1,7 @@
-// Runs what the manual prints: the numbered steps of research.md in a shell, and the query for the views.
-import { execFile } from 'node:child_process';
+// Runs what the manual prints: the numbered steps of research.md line by line, and the query for the views.
+import { execSync } from 'node:child_process';
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../../common/package.ts';
 import { project } from '../../pipeline/mining/support.ts';
@@ -52,9 +51,21 @@ test("the page leads from a team's repository to a promoted variant that review 
   for (const role of ['REVIEWER', 'JUDGE'])
     for (const [key, value] of Object.entries({ BASE_URL: base_url, MODEL: 'scripted', API_KEY: 'dummy' }))
       env[`CODE_REVIEW_${role}_${key}`] = value;
-  const commands = ['review', 'reviewlab'].map(
-    (name) => `${name}() { '${process.execPath}' '${packagePath('dist', `${name}.js`)}' "$@"; }`,
-  );
+
+  let cwd = work;
+  async function run(line: string) {
+    const [command, ...args] = line.replace(/ +#.*/, '').split(' ');
+    if (command === 'cd') {
+      cwd = join(cwd, args[0]);
+      return '';
+    }
+    if (!command.startsWith('review')) return execSync(line, { cwd, env, encoding: 'utf8' });
+    const { code, stdout, stderr } = await (command === 'review'
+      ? review(args, { cwd, env })
+      : runHere(args, cwd, env));
+    expect(code, `${line}\n${stderr}`).toBe(0);
+    return stdout;
+  }
 
   const steps = readFileSync(packagePath('docs', 'research.md'), 'utf8')
     .split(/^## /m)
@@ -63,11 +74,11 @@ test("the page leads from a team's repository to a promoted variant that review 
   for (const step of steps) {
     for (const [, name, language, block] of step.matchAll(/(?:`([^`\n]+)`:\n\n)?^```(sh|yaml)\n([^`]*)```/gm)) {
       if (language === 'yaml') writeFileSync(join(work, name), block);
-      else printed.push(await promisify(execFile)('sh', ['-ec', [...commands, block].join('\n')], { cwd: work, env }));
+      else for (const line of block.trim().split('\n')) printed.push(await run(line));
     }
   }
 
-  const [page, output] = [steps.join(''), printed.map(({ stdout }) => stdout).join('')];
+  const [page, output] = [steps.join(''), printed.join('')];
   expect(existsSync(join(work, /Open `(.+?)`/.exec(page)[1]))).toBe(true);
   expect(output).toMatch(/F1 of final\/edited is 100.0 points higher .* more than noise/);
   expect(output).toContain(`reviewlab promote ${/`(opt-test\/.+?)`/.exec(page)[1]}`);
