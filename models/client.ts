@@ -8,6 +8,7 @@ import { type Adjustment, adjusted, adjustmentFor } from './adjust.ts';
 import { exchange, flawOf, usageOf } from './exchange.ts';
 import { Fault } from './fault.ts';
 import { type Affords, type Model, ModelError, type ModelRequest, type Reply } from './model.ts';
+import { lackedKey } from './presets.ts';
 import { createProgramModel } from './programs/model.ts';
 import { programAt } from './programs/names.ts';
 import type { Body, Protocol } from './protocols/protocol.ts';
@@ -246,6 +247,11 @@ export function createModel(given: z.input<typeof roleSchema>): Model {
     prices,
     identity: { base_url, model, protocol, ...limitsIdentity(settings), temperature, extra_body },
     measure: endpoint.window.measure,
-    complete: async (...call) => complete(endpoint, (await loading).protocol, ...call),
+    async complete(...call) {
+      // The provider could only refuse, and would have been sent the code all the same.
+      const variable = lackedKey(settings);
+      if (variable) throw new FatalError(`There is no key for ${settings.provider}. Set ${variable}.`);
+      return complete(endpoint, (await loading).protocol, ...call);
+    },
   };
 }

@@ -122,6 +122,13 @@ export function presetAt(baseUrl: string): string | undefined {
   return Object.entries(PRESETS).find(([, { base_url }]) => base_url && new URL(base_url).host === host)?.[0];
 }
 
+/** The variable that should hold the key, for settings that would reach a provider's own address without one. */
+export function lackedKey(settings: Partial<RoleSettings>): string | undefined {
+  const { base_url, provider = '', api_key, headers } = settings;
+  const preset = PRESETS[provider];
+  return !api_key && !headers && base_url === preset?.base_url ? preset?.keyVariable : undefined;
+}
+
 /** What tells which provider serves a role. */
 export interface Place {
   base_url: string;

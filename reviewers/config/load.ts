@@ -6,7 +6,7 @@ import { TUNING_KEYS, type Tuning, tuningOf, without } from '../../change/tuning
 import { readData, validate } from '../../common/data-file.ts';
 import { UsageError } from '../../common/errors.ts';
 import { userFolders } from '../../common/files.ts';
-import { PRESETS } from '../../models/presets.ts';
+import { lackedKey } from '../../models/presets.ts';
 import { type RoleSettings, roleSchema } from '../../models/settings.ts';
 import { anchorClaude, claudeSettingsSchema } from '../claude/settings.ts';
 import { type ProjectOptions, projectOptionsSchema } from '../project/options.ts';
@@ -78,11 +78,8 @@ export async function loadConfig(flags: ConfigFlags, variables: NodeJS.ProcessEn
 export function requireRole(config: Config, role: 'reviewer' | 'judge' | 'proposer'): RoleSettings {
   const settings = config[role] ?? config.judge;
   const missing = (['base_url', 'model'] as const).filter((key) => !settings[key]);
-  const { base_url, provider = '', api_key, headers } = settings;
-  const variable = PRESETS[provider]?.keyVariable;
-  if (variable && !api_key && !headers && base_url === PRESETS[provider]?.base_url) {
-    throw new UsageError(`The ${role} has no key for ${provider}. Set ${variable}.`);
-  }
+  const variable = lackedKey(settings);
+  if (variable) throw new UsageError(`The ${role} has no key for ${settings.provider}. Set ${variable}.`);
   if (missing.length === 0) return validate(roleSchema, settings, role);
   const prefix = `CODE_REVIEW_${role.toUpperCase()}`;
   throw new UsageError(

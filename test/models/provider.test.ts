@@ -3,7 +3,7 @@ import { createServer, request as forward } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createModel } from '../../models/client.ts';
-import { resolvePreset } from '../../models/presets.ts';
+import { lackedKey, resolvePreset } from '../../models/presets.ts';
 import { providerOf } from '../../models/provider.ts';
 import { anthropicAddress, roleSchema } from '../../models/settings.ts';
 import { type Answer, modelServer, PROTOCOLS } from '../support/model-server.ts';
@@ -106,4 +106,11 @@ test.each([
   ['https://api.openai.com/v1', 'openai', undefined],
 ] as const)('the Anthropic-format address for %s (%s) is %s', (base_url, protocol, address) => {
   expect(anthropicAddress({ base_url, protocol })).toBe(address);
+});
+
+test("only a provider's own address, with no key and no headers, lacks its key", () => {
+  const { settings } = resolvePreset('deepseek/deepseek-flash');
+  const others = [{}, { api_key: 'k' }, { headers: { 'x-key': 'k' } }, { base_url: 'http://127.0.0.1:1/v1' }];
+  expect(others.map((more) => lackedKey({ ...settings, ...more }))).toEqual(['DEEPSEEK_API_KEY', ...Array(3)]);
+  expect(lackedKey(resolvePreset('ollama/coder').settings)).toBeUndefined();
 });
