@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { auditPools, poolsOf } from '../../judge/audit/pool.ts';
 import { openJournal } from '../../judge/cache.ts';
+import { judgePrompt } from '../../judge/model-judge.ts';
 import { createBudget } from '../../models/budget.ts';
 import { createModel } from '../../models/client.ts';
 import { roleSchema } from '../../models/settings.ts';
@@ -22,7 +23,7 @@ async function bench(files: Record<string, string>, script: Script, settings = {
     const reviews = await scored([{ jobs: [{ comments }] }]);
     const journal = openJournal(scratch(), { type: 'model' });
     const { issues } = await auditPools(await poolsOf(reviews, 'direct', journal), {
-      ...{ model, journal, seed, concurrency: 1, signal: new AbortController().signal },
+      ...{ model, system: judgePrompt('audit'), journal, seed, concurrency: 1, signal: new AbortController().signal },
       budget: createBudget({ name: 'none' }),
       open: async () => ({ ...task, snapshot: { ...task.snapshot, close: async () => {} } }),
     });

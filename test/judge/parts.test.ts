@@ -4,6 +4,7 @@ import { countParts } from '../../judge/analysis/count.ts';
 import { compareReviewers, compareRun } from '../../judge/compare/compare.ts';
 import { NO_USAGE } from '../../models/usage.ts';
 import { syntheticIssues, syntheticRun, VARIANTS } from '../../perf/synthetic-run.ts';
+import { openLab } from '../../pipeline/lab.ts';
 import { LATEST, saveAudit, selectReviews } from '../../pipeline/store/reviews.ts';
 import { loadScoredRun, openScoredRun } from '../../pipeline/store/scores.ts';
 import { openRun } from '../../pipeline/store/store.ts';
@@ -38,7 +39,8 @@ test('a run that is counted in parts, without its texts, gives the figures and t
     expect(compareRun(await countParts(run)).comparisons).toEqual(named);
 
     let page = '';
-    for await (const piece of pageData([], run, expected, {})) page += piece;
+    const stage = { ...(await openLab({ workDir: home }, {})), store };
+    for await (const piece of pageData([], run, expected, stage)) page += piece;
     const inOrder = (data) => ({ ...data, jobs: data.jobs.toSorted((a, b) => a.pr - b.pr) });
     const atOnce = JSON.parse(JSON.stringify({ charts: [], ...exploration(whole, analyse(whole)) }));
     expect(inOrder(JSON.parse(page))).toEqual(inOrder(atOnce));
