@@ -12,13 +12,14 @@ import type { Reviewer } from '../reviewers/reviewer.ts';
 
 const RADIUS = 3;
 
-const { id, path, side, rule, severity, content, surroundings } = commentSchema.shape;
+const { id, path, side, category, rule, severity, content, surroundings } = commentSchema.shape;
 
 /** What is kept of a finding to know it again. It holds no code. Decisions and hidden markers store it. */
 export const traceSchema = z.strictObject({
   id,
   path,
   side: side.default('right'),
+  category: category.optional(),
   rule,
   severity,
   content,
@@ -39,12 +40,26 @@ const hashesOf = (comment: Comment, lines: string[]): string => lines.map((line)
 const listed = (hashes = ''): string[] => (hashes ? hashes.split(',') : []);
 
 export function traceOf(comment: Comment): Trace {
-  const { id, path, side, rule, severity, content, surroundings } = comment;
-  return { id, path, side, rule, severity, content, surroundings, lines: hashesOf(comment, quoteOf(comment)) };
+  const { id, path, side, category, rule, severity, content, surroundings } = comment;
+  return {
+    id,
+    path,
+    side,
+    category,
+    rule,
+    severity,
+    content,
+    surroundings,
+    lines: hashesOf(comment, quoteOf(comment)),
+  };
 }
 
 /** The lines that hold code, without indentation: reformatting is no change. */
 type Code = { number: number; text: string }[];
+
+function codeIn(lines: Map<number, string>): Code {
+  return [...lines].map(([number, text]) => ({ number, text: squeeze(text) })).filter(({ text }) => text);
+}
 
 function surroundingsOf(code: Code, comment: Comment): Comment['surroundings'] {
   const own = code.filter(({ number }) => number >= comment.start_line && number <= comment.end_line);
@@ -68,11 +83,28 @@ export async function surrounded<T extends Comment>(task: ReviewTask, comments: 
   const found = new Map<T, Comment['surroundings']>();
   for (const group of groupBy(comments.filter(isPlaced), ({ path, side }) => side + path).values()) {
     const [{ path, side }] = group as [T];
-    const lines = [...(await linesOn(task, path, side))].map(([number, text]) => ({ number, text: squeeze(text) }));
-    const code = lines.filter(({ text }) => text);
+    const code = codeIn(await linesOn(task, path, side));
     for (const comment of group) found.set(comment, surroundingsOf(code, comment));
   }
   return comments.map((comment) => ({ ...comment, surroundings: found.get(comment) }));
+}
+
+/** The finding that left this trace, on its code if that is unchanged, or else unplaced. `path` is its file's name now. */
+export async function findingOf(task: ReviewTask, trace: Trace, path = trace.path): Promise<Comment> {
+  const { id, side, category = 'correctness', rule, severity, content } = trace;
+  const bare = { id, path, side, start_line: 0, end_line: 0, severity, category, content, existing_code: '', rule };
+  const lines = await linesOn(task, path, side);
+  const [code, quote] = [codeIn(lines), listed(trace.lines)];
+  const hashes = code.map(({ text }) => hashOf({ ...bare, path: trace.path }, text));
+  for (const [at, { number: start_line }] of code.entries()) {
+    const end_line = code[at + quote.length - 1]?.number;
+    if (!quote[0] || !end_line || !quote.every((hash, index) => hashes[at + index] === hash)) continue;
+    const own = [...lines].flatMap(([number, text]) => (number >= start_line && number <= end_line ? text : []));
+    const placed = { ...bare, start_line, end_line, existing_code: own.join('\n') };
+    const finding = { ...placed, surroundings: surroundingsOf(code, placed) };
+    if (isSameCopy(finding, trace)) return finding;
+  }
+  return bare;
 }
 
 export function withSurroundings(reviewer: Reviewer): Reviewer {
@@ -91,6 +123,10 @@ export function withSurroundings(reviewer: Reviewer): Reviewer {
 export const withoutOrdinal = (id: string): string => id.replace(/-\d+$/, '');
 
 const isUnique = ({ surroundings }: Trace): boolean => (surroundings?.copies ?? 1) === 1;
+
+/** Code that occurs once in its file is the same wherever it has moved. A copy is known by its neighbours. */
+const isSameCopy = (a: Trace, b: Trace): boolean =>
+  a.surroundings?.hash === b.surroundings?.hash || (isUnique(a) && isUnique(b));
 
 /**
  * By how many lines two overlapping quotes of unchanged code differ. Each has its neighbours, which must hold what only
@@ -142,10 +178,7 @@ function fitOf(comment: Comment, now: Trace, then: Trace): Fit | undefined {
   if (now.rule !== then.rule) return likeWords ? 'edited' : undefined;
   // A quote that places nothing may be any copy, or no code at all, so only its words tie such a finding to a trace.
   if (!isPlaced(comment)) return sameQuote && !then.surroundings && likeWords ? 'same' : undefined;
-  // Code that occurs once in its file is the same wherever it has moved. A copy is known by its neighbours.
-  if (sameQuote && (now.surroundings?.hash === then.surroundings?.hash || (isUnique(now) && isUnique(then)))) {
-    return 'same';
-  }
+  if (sameQuote && isSameCopy(now, then)) return 'same';
   const slip = sameQuote ? undefined : slipOf(now, then);
   if (slip !== undefined && (slip <= 1 || likeWords)) return 'requoted';
   const knowsNeighbours = now.surroundings?.above !== undefined && then.surroundings?.above !== undefined;

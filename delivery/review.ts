@@ -72,7 +72,7 @@ export type ReviewProgress = SessionStart | ReviewEvent | { type: 'warning'; mes
 
 /** For a caller that has to work with the reviewed code, which can be read only until the review resolves. */
 export interface ReviewHooks {
-  onOpened?(opened: OpenedTask): void;
+  onOpened?(opened: OpenedTask): unknown;
   /** Resolves to the ids of findings to leave out before the gate. `all` includes the dismissed ones. */
   confirm?(shown: Comment[], all: Comment[], root: string): Promise<Set<string>>;
   onResult?(result: PrintedResult, task: ReviewTask): Promise<void>;
@@ -88,7 +88,7 @@ export function review(given: ReviewOptions = {}, hooks: ReviewHooks = {}): Prom
   return withChange(given, async (options, config, opened) => {
     const following =
       options.pullRequest && (await (await import('./follow/following.ts')).startFollowing(options, opened));
-    hooks.onOpened?.(following?.opened ?? opened);
+    await hooks.onOpened?.(following?.opened ?? opened);
     const result = await examine(options, config, following?.opened ?? opened, hooks, { following });
     await hooks.onResult?.(result, opened.task);
     return result;

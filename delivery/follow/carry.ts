@@ -7,7 +7,7 @@ import { type Edit, movedRange } from '../../change/since.ts';
 import { outline } from '../../change/syntax.ts';
 import type { ReviewTask } from '../../change/task.ts';
 import type { Suspect } from '../../reviewers/project/recheck.ts';
-import { pairUp, surrounded, type Trace, traceOf, withoutOrdinal } from '../identity.ts';
+import { findingOf, pairUp, surrounded, type Trace, traceOf, withoutOrdinal } from '../identity.ts';
 import { alteredAmong, type Push } from './narrow.ts';
 
 export interface Carried extends Suspect {
@@ -21,6 +21,8 @@ export interface Carried extends Suspect {
 const NEAR = 20;
 /** Two remarks on the same lines with fewer words in common than this are about different faults. */
 const SAME_FAULT = 0.2;
+
+export const pathNow = (path: string, push: Push | undefined): string => push?.right.was.get(path)?.path ?? path;
 
 async function isEditedAround(task: ReviewTask, edit: Edit, start: number, end: number): Promise<boolean> {
   const definitions = await outline(edit.path, (await task.snapshot.read(edit.path).catch(() => '')) ?? '');
@@ -38,7 +40,7 @@ export async function carry(
   signal: AbortSignal,
 ): Promise<Carried> {
   const edit = push?.right.was.get(was.path);
-  const path = edit?.path ?? was.path;
+  const path = pathNow(was.path, push);
   const oldPath = task.files.find((file) => file.path === path)?.oldPath ?? path;
   const moved = movedRange(was.side === 'right' ? edit : push?.left.now.get(oldPath), was.start_line, was.end_line);
   let finding = { ...was, path, ...(isPlaced(was) && { start_line: moved.start, end_line: moved.end }) };
@@ -62,6 +64,13 @@ export async function carry(
     return (await alteredAmong(task, push.right, path, was.existing_code, signal)).length > 0;
   };
   return { finding, start: Math.max(start, Number(onRight)), end, hasChanged: await hasChanged() };
+}
+
+/** A finding that only its thread tells of, as when a run was killed before it wrote the summary. */
+export async function adopt(task: ReviewTask, trace: Trace, push: Push | undefined): Promise<Carried> {
+  const finding = await findingOf(task, trace, pathNow(trace.path, push));
+  const [start, end] = finding.side === 'right' ? [finding.start_line, finding.end_line] : [0, 0];
+  return { finding, start, end, hasChanged: !start || finding.surroundings?.hash !== trace.surroundings?.hash };
 }
 
 /** The earlier findings that were found again, each as it now stands. It keeps its id, and is never made milder. */

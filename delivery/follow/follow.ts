@@ -33,6 +33,7 @@ export interface FollowOutcome {
 }
 
 export const WAITING = 'Not reviewed: it comes from a fork. Someone with write access can comment /review.';
+const UNDER_WAY: Status = { state: 'pending', description: 'The review is under way.' };
 /** GitHub's limit is 140 characters. */
 const DESCRIPTION_BYTES = 140;
 
@@ -82,7 +83,7 @@ export async function follow(given: FollowOptions, hooks: ReviewHooks = {}): Pro
     await setStatus({ state: 'pending', description: WAITING });
     return { outcome: 'waiting' };
   }
-  if (isNew || isAsked) await setStatus({ state: 'pending', description: 'The review is under way.' });
+  if (isNew || isAsked) await setStatus(UNDER_WAY);
 
   try {
     const resolved: ResolvedOptions = {
@@ -93,8 +94,22 @@ export async function follow(given: FollowOptions, hooks: ReviewHooks = {}): Pro
       history,
       trustDecisions: false,
     };
-    const result = await review(resolved, hooks);
+    let isOutdated = false;
+    const result = await review(resolved, {
+      ...hooks,
+      async onOpened(opened) {
+        // A new target branch or rule brings unread code to a commit that may have passed.
+        if (!isNew && !isAsked && opened.task.files.length > 0) await setStatus(UNDER_WAY);
+        await hooks.onOpened?.(opened);
+      },
+      async onResult(found, task) {
+        isOutdated = !signal.aborted && readStored(await history.talk.notes())?.hash !== history.stored?.hash;
+        if (!isOutdated) await hooks.onResult?.(found, task);
+      },
+    });
     if (result.status === 'interrupted') throw signal.reason ?? new Interrupted();
+    // Another run has posted since this one began, and its findings count too.
+    if (isOutdated) return follow(given, hooks);
     const isIdle = earlier && result.usage.requests === 0 && standingOf(earlier) === standingOf(result);
     if (!isIdle) {
       const published = await publish(result, await host.open(service, target, proposal.head), service, inlineLow);

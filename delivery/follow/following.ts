@@ -4,22 +4,19 @@ import type { OpenedTask } from '../../change/open.ts';
 import { paragraphs } from '../../change/render.ts';
 import { rulesApplied } from '../../change/rules.ts';
 import { byText } from '../../common/collections.ts';
-import { UsageError } from '../../common/errors.ts';
-import { digest } from '../../common/identity.ts';
 import { addUsage } from '../../models/usage.ts';
 import { type Rechecks, recheckAll } from '../../reviewers/project/recheck.ts';
 import { buildResult, countsOf } from '../../reviewers/result.ts';
 import type { Reviewer } from '../../reviewers/reviewer.ts';
 import type { ReviewerEnvironment, ReviewerSpec } from '../../reviewers/spec.ts';
-import { needsSeal } from '../decisions/seal.ts';
-import { dismissedAmong } from '../decisions/store.ts';
-import { surrounded, traceAmong } from '../identity.ts';
+import { surrounded } from '../identity.ts';
 import type { ResolvedOptions } from '../input.ts';
-import { type Followed, type PrintedResult, withoutComments } from '../printed.ts';
-import { foundAgain, named } from './carry.ts';
-import { dismissalBy, isRerun, soleOwnersOf } from './commands.ts';
-import { type History, readHistory, withReactions } from './history.ts';
-import { isScanned, type Plan, planOf } from './plan.ts';
+import { type PrintedResult, withoutComments } from '../printed.ts';
+import { foundAgain, named, pathNow } from './carry.ts';
+import { isRerun, soleOwnersOf } from './commands.ts';
+import { obey } from './dismissals.ts';
+import { readHistory, stillPosted, withReactions } from './history.ts';
+import { isScanned, planOf, type Scene } from './plan.ts';
 
 export interface Following {
   /** The change, cut down to what needs a review. */
@@ -63,7 +60,7 @@ async function join(
   // Code finds a secret on its present lines, so its old ones must not count.
   const known = [
     ...(await surrounded(task, relocated)),
-    ...scanned.map((one) => ({ ...one, start_line: 0, end_line: 0 })),
+    ...scanned.map((one) => ({ ...one, path: pathNow(one.path, plan.push), start_line: 0, end_line: 0 })),
   ];
 
   const again = foundAgain(known, found.comments);
@@ -71,13 +68,9 @@ async function join(
   const isFixed = ({ id }: Comment): boolean => reasons.has(id) && !repeated.has(id);
   const open = known.filter((one) => !isFixed(one)).map((one) => repeated.get(one.id) ?? one);
   const taken = new Set(known.map(({ id }) => id));
-  const closed = new Set([...(earlier?.fixed ?? []), ...(earlier?.dismissed ?? [])].map(({ id }) => id));
-  const threads = history.posted.flatMap(({ traces, isClosed }) =>
-    isClosed ? [] : traces.filter(({ id }) => !closed.has(id)),
-  );
   const fresh = named(
     found.comments.filter((one) => !again.has(one)),
-    threads,
+    stillPosted(history),
     taken,
   );
   return {
@@ -91,52 +84,10 @@ async function join(
   };
 }
 
-interface Scene {
-  /** The whole change. */
-  opened: OpenedTask;
-  plan: Plan;
-  history: History;
-}
-
-/** A secret is quoted masked, so its dismissal holds only while its file is as it was. */
-async function sealOf(comment: Comment, { opened }: Scene): Promise<string | undefined> {
-  if (!needsSeal(comment)) return undefined;
-  return digest((await opened.task.snapshot.readBytes(comment.path).catch(() => undefined))?.toString('base64'));
-}
-
-/** The dismissals with those that are asked for now. Each is of the finding as its author last saw it. */
-async function obey(now: Comment[], scene: Scene): Promise<Pick<Followed, 'dismissals' | 'replies'>> {
-  const { opened, plan, history } = scene;
-  const seen = history.stored?.result.comments ?? [];
-  const open = [...seen, ...now.filter(({ id }) => !seen.some((one) => one.id === id))];
-  const dismissals = [...(history.stored?.result.followed.dismissals ?? [])];
-  const replies: Followed['replies'] = [];
-  for (const command of history.commands.filter((one) => !isRerun(one))) {
-    try {
-      const { findings, reason } = await dismissalBy(command, { ...history, open, policy: opened.policy });
-      for (const finding of findings) {
-        const isAsSeen = !seen.includes(finding) || (plan.push && !plan.push.right.was.has(finding.path));
-        const seal = isAsSeen ? await sealOf(finding, scene) : undefined;
-        dismissals.push({ ...traceAmong(finding, open), reason, by: command.author.name, seal });
-      }
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      replies.push({ to: command.key, thread: command.thread, text: error.message });
-    }
-  }
-  return { dismissals, replies };
-}
-
 async function finish(given: PrintedResult, joined: Joined, scene: Scene): Promise<PrintedResult> {
   const { opened, plan, history } = scene;
   const earlier = history.stored?.result;
-  const { dismissals, replies } = await obey(given.comments, scene);
-  const quiet = new Map<string, PrintedResult['dismissed'][number]>();
-  const decisions = dismissals.map((one) => ({ ...one, decision: 'dismissed' as const }));
-  for (const [comment, { id, path, rule, reason, by, seal }] of dismissedAmong(given.comments, decisions)) {
-    // Under whatever id it was found again, it is the one that was dismissed.
-    if (seal === (await sealOf(comment, scene))) quiet.set(comment.id, { id, path, rule, reason, by });
-  }
+  const { dismissals, replies, quiet } = await obey(given.comments, scene);
   const { comments } = withoutComments(given, new Set(quiet.keys()));
   const wasOpen = new Set(earlier?.comments.map(({ id }) => id));
   const latest = <T extends { id: string }>(all: T[]): T[] =>

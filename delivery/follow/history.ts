@@ -1,4 +1,5 @@
 // What a pull request's comments tell of its earlier reviews.
+import type { Trace } from '../identity.ts';
 import { type Posted, postedIn } from '../post/bodies.ts';
 import type { Talk } from '../post/forge.ts';
 import { readStored, type Stored } from '../post/stored.ts';
@@ -19,6 +20,12 @@ export async function readHistory(talk: Talk): Promise<History | undefined> {
   const stored = readStored(notes);
   const commands = await commandsIn([...notes, ...inline], stored?.result.followed.answered ?? [], talk);
   return { talk, stored, posted: postedIn(inline), commands };
+}
+
+/** The findings in our threads that neither a reply of ours nor the stored result says are fixed or dismissed. */
+export function stillPosted({ stored, posted }: History): Trace[] {
+  const ended = new Set([...(stored?.result.fixed ?? []), ...(stored?.result.dismissed ?? [])].map(({ id }) => id));
+  return posted.flatMap(({ traces, isClosed }) => (isClosed ? [] : traces.filter(({ id }) => !ended.has(id))));
 }
 
 /** Adds the thumbs on their threads to the findings under a user's rule, for its statistics. */

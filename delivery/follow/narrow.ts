@@ -90,9 +90,10 @@ export async function narrowed(
     mark === '+' && names.some((name) => text.match(/\w+/g)?.includes(name));
   const marked = changed.filter((line) => isNew(line) || isUse(line));
   // Where both sides moved alike, that is the target branch's work, and only the request's lines near it matter.
-  const upstream = new Set(left?.lines?.map(({ text }) => text));
+  const upstream = groupBy(left?.lines ?? [], ({ text }) => text);
+  const isUpstream = (text: string): boolean => (upstream.get(text)?.length ?? 0) >= (gone.get(text)?.length ?? 0);
   const undone = removed.filter(
-    ({ text }) => text.trim() && !upstream.has(text) && !marked.some((line) => line.mark === '-' && line.text === text),
+    ({ text }) => text.trim() && !isUpstream(text) && !marked.some((line) => line.mark === '-' && line.text === text),
   );
   const restored = left ? [] : [...pushed];
   const shown = within([...restored, ...[...marked, ...undone].map(({ newLine }) => newLine)]);

@@ -1,4 +1,5 @@
 // What the next review of a pull request has to do, given the one before it.
+import type { Comment } from '../../change/finding.ts';
 import { locate } from '../../change/git/repository.ts';
 import { fetchRange } from '../../change/inputs/remote.ts';
 import type { OpenedTask } from '../../change/open.ts';
@@ -14,9 +15,9 @@ import { shorten } from '../formats/words.ts';
 import type { ResolvedOptions } from '../input.ts';
 import type { FollowedResult } from '../post/stored.ts';
 import type { ForgePullRequest } from '../pull-request.ts';
-import { type Carried, carry } from './carry.ts';
+import { adopt, type Carried, carry } from './carry.ts';
 import { isRerun } from './commands.ts';
-import type { History } from './history.ts';
+import { type History, stillPosted } from './history.ts';
 import { narrowed, type Push } from './narrow.ts';
 
 export interface Plan {
@@ -30,6 +31,13 @@ export interface Plan {
   keyOf(file: TaskFile): string;
 }
 
+export interface Scene {
+  /** The whole change. */
+  opened: OpenedTask;
+  plan: Plan;
+  history: History;
+}
+
 const KNOWN_BYTES = 6000;
 
 /** A file's review holds for as long as the team asks the same of it. A new release or model voids none. */
@@ -39,7 +47,7 @@ function keysUnder(policy: OpenPolicy, reviewer?: string): Plan['keyOf'] {
   const settings = digest([reviewer ?? agent, cross_check, { ...tuningOf(policy), prompts: texts }]);
   const askedBy = ({ layer, name, prompt, severity, agent, whitelist }: Rule): unknown =>
     layer === 'built-in' ? name : [name, prompt, severity, agent, whitelist];
-  return ({ path, rules }) => digest([path, rules.map(askedBy), settings], 10);
+  return ({ path, oldPath, rules }) => digest([path, oldPath, rules.map(askedBy), settings], 10);
 }
 
 async function pushSince(
@@ -79,41 +87,67 @@ function knownIn(files: TaskFile[], carried: Carried[]): string {
   return known && `These were reported before and are checked separately. Do not report them again.\n${known}`;
 }
 
+/** The reviewer is told not to repeat an open finding, so it has to take its rule's new severity here. */
+function regraded(finding: Comment, { files }: ReviewTask, { rules }: FollowedResult): Comment {
+  const isOwn = ({ name }: { name: string }): boolean => name === finding.rule;
+  const severity = files.find(({ path }) => path === finding.path)?.rules.find(isOwn)?.severity;
+  return severity && severity !== rules?.find(isOwn)?.severity ? { ...finding, severity } : finding;
+}
+
+async function openIn(
+  history: History,
+  opened: OpenedTask,
+  push: Push | undefined,
+  signal: AbortSignal,
+): Promise<Carried[]> {
+  const { task } = opened;
+  const earlier = history.stored?.result;
+  const open = new Map<string, Carried>();
+  for (const { state, fixable, reactions, ...was } of earlier?.comments ?? []) {
+    if (!earlier || isScanned(was, opened)) continue;
+    const one = await carry(task, was, push, signal);
+    const hasChanged = one.hasChanged || earlier.followed.unchecked.includes(was.id);
+    open.set(was.id, { ...one, finding: regraded(one.finding, task, earlier), hasChanged });
+  }
+  for (const trace of stillPosted(history)) {
+    // A version 1 marker does not say which file it is about.
+    if (!trace.path || open.has(trace.id) || isScanned(trace, opened)) continue;
+    open.set(trace.id, await adopt(task, trace, push));
+  }
+  return [...open.values()];
+}
+
 export async function planOf(
   options: ResolvedOptions & { pullRequest: ForgePullRequest },
   opened: OpenedTask,
-  { stored, commands }: History,
+  history: History,
 ): Promise<Plan> {
   const { task, policy } = opened;
-  const keyOf = keysUnder(policy, options.reviewer);
-  const earlier = stored?.result;
-  if (!earlier) return { task, since: null, carried: [], keyOf };
-
   const { signal } = options;
-  const last = String(earlier.input?.head);
+  const keyOf = keysUnder(policy, options.reviewer);
+  const earlier = history.stored?.result;
+  const last = String(earlier?.input?.head);
   const warnings = [...task.warnings];
-  const push = await pushSince(earlier, opened, options.pullRequest, options.repo).catch((error) => {
-    signal.throwIfAborted();
-    warnings.push(`Everything is reviewed again, since ${last.slice(0, 12)} cannot be compared. ${messageOf(error)}`);
-    return undefined;
-  });
-  const carried: Carried[] = [];
-  for (const { state, fixable, reactions, ...was } of earlier.comments.filter((one) => !isScanned(one, opened))) {
-    const one = await carry(task, was, push, signal);
-    carried.push({ ...one, hasChanged: one.hasChanged || earlier.followed.unchecked.includes(was.id) });
-  }
+  const push =
+    earlier &&
+    (await pushSince(earlier, opened, options.pullRequest, options.repo).catch((error) => {
+      signal.throwIfAborted();
+      warnings.push(`Everything is reviewed again, since ${last.slice(0, 12)} cannot be compared. ${messageOf(error)}`);
+      return undefined;
+    }));
+  const carried = await openIn(history, opened, push, signal);
 
   // With a push to review, `/review` only asks for that.
-  const isWhole =
-    !push || options.full || (commands.some(isRerun) && last === task.input.head && earlier.status === 'complete');
-  const covered = new Set(earlier.followed.covered);
+  const isAskedAgain = history.commands.some(isRerun) && last === task.input.head && earlier?.status === 'complete';
+  const isWhole = !push || options.full || isAskedAgain;
+  const covered = new Set(earlier?.followed.covered);
   const [files, spared]: [TaskFile[], ReviewTask['leftOut']] = [[], []];
   for (const file of task.files) {
     const part = isWhole || !covered.has(keyOf(file)) ? file : await narrowed(task, file, push, signal);
     if (part) files.push(part);
     else spared.push({ path: file.path, status: 'reviewed', reason: 'reviewed at an earlier push' });
   }
-  const dismissed = earlier.followed.dismissals.map(({ path, content, reason }) => ({
+  const dismissed = (earlier?.followed.dismissals ?? []).map(({ path, content, reason }) => ({
     path,
     finding: cutToBytes(content, 300),
     reason: cutToBytes(reason, 300),

@@ -20,12 +20,11 @@ export async function follow(given: DailyOptions & Pick<FollowOptions, 'forks' |
   };
   const code = await carryOut(output, prepare, async (options, hooks) => {
     // In a merge request's own pipeline a status of ours would start a second one, and the job's own outcome is the gate.
-    const { outcome, result } = await runFollow(
-      { ...(options as FollowOptions), status: !CI_MERGE_REQUEST_IID || given.pr !== undefined },
-      hooks,
-    );
+    const status = !CI_MERGE_REQUEST_IID || given.pr !== undefined;
+    const { outcome, result } = await runFollow({ ...(options as FollowOptions), status }, hooks);
     if (result) return result;
-    idle = outcome === 'closed' ? EXIT.ok : EXIT.partial;
+    // Reopening starts no pipeline, so a job that passed on a closed request would let it be merged unread.
+    idle = outcome === 'closed' && status ? EXIT.ok : EXIT.partial;
     const unreviewed = notStarted('failed', outcome === 'closed' ? 'Not reviewed: the request is closed.' : WAITING);
     log(String(unreviewed.error));
     await output.deliver(unreviewed);
