@@ -73,6 +73,23 @@ export async function adopt(task: ReviewTask, trace: Trace, push: Push | undefin
   return { finding, start, end, hasChanged: !start || finding.surroundings?.hash !== trace.surroundings?.hash };
 }
 
+/** A fixed finding that a push may have brought back, by restoring its quote or by an edit around it, such as of a guard. */
+export async function relapse(
+  task: ReviewTask,
+  fixed: Comment,
+  push: Push,
+  signal: AbortSignal,
+): Promise<Carried | undefined> {
+  if (fixed.side === 'left') return undefined;
+  const finding = await findingOf(task, traceOf(fixed), pathNow(fixed.path, push));
+  const { path, start_line: start, end_line: end, existing_code: code } = finding;
+  if (!start) return undefined;
+  const edit = push.right.now.get(path);
+  const isNear = edit && (await isEditedAround(task, edit, start, end));
+  const hasChanged = isNear || (await alteredAmong(task, push.right, path, code, signal)).length > 0;
+  return hasChanged ? { finding, start, end, hasChanged } : undefined;
+}
+
 /** The earlier findings that were found again, each as it now stands. It keeps its id, and is never made milder. */
 export function foundAgain(earlier: Comment[], found: Comment[]): Map<Comment, { was: Comment; now: Comment }> {
   const traces = new Map(earlier.map((was) => [traceOf(was), was]));

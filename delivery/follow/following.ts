@@ -66,6 +66,7 @@ async function join(
   const again = foundAgain(known, found.comments);
   const repeated = new Map([...again.values()].map(({ was, now }) => [was.id, now]));
   const isFixed = ({ id }: Comment): boolean => reasons.has(id) && !repeated.has(id);
+  const isNewlyFixed = (one: Comment): boolean => isFixed(one) && !earlier?.fixed?.some(({ id }) => id === one.id);
   const open = known.filter((one) => !isFixed(one)).map((one) => repeated.get(one.id) ?? one);
   const taken = new Set(known.map(({ id }) => id));
   const fresh = named(
@@ -75,7 +76,7 @@ async function join(
   );
   return {
     comments: [...open, ...fresh].sort((a, b) => byText(a.path, b.path) || a.start_line - b.start_line),
-    fixed: known.filter(isFixed).map(({ suggestion_code, surroundings, note, ...finding }) => ({
+    fixed: known.filter(isNewlyFixed).map(({ suggestion_code, surroundings, note, ...finding }) => ({
       ...finding,
       commit: String(task.input.head),
       reason: reasons.get(finding.id) as string,

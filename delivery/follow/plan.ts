@@ -12,10 +12,11 @@ import { messageOf } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { cutToBytes } from '../../common/text.ts';
 import { shorten } from '../formats/words.ts';
+import { pairUp, traceOf } from '../identity.ts';
 import type { ResolvedOptions } from '../input.ts';
 import type { FollowedResult } from '../post/stored.ts';
 import type { ForgePullRequest } from '../pull-request.ts';
-import { adopt, type Carried, carry } from './carry.ts';
+import { adopt, type Carried, carry, relapse } from './carry.ts';
 import { isRerun } from './commands.ts';
 import { type History, stillPosted } from './history.ts';
 import { narrowed, type Push } from './narrow.ts';
@@ -113,6 +114,12 @@ async function openIn(
     // A version 1 marker does not say which file it is about.
     if (!trace.path || open.has(trace.id) || isScanned(trace, opened)) continue;
     open.set(trace.id, await adopt(task, trace, push));
+  }
+  const known = [...[...open.values()].map(({ finding }) => traceOf(finding)), ...(earlier?.followed.dismissals ?? [])];
+  for (const fixed of earlier?.fixed ?? []) {
+    const one = push && !isScanned(fixed, opened) && (await relapse(task, fixed, push, signal));
+    // It may have come back before, under another id.
+    if (one && pairUp([one.finding], known).size === 0) open.set(fixed.id, one);
   }
   return [...open.values()];
 }

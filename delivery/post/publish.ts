@@ -1,13 +1,12 @@
 import { atLeast } from '../../change/finding.ts';
 import { chunks, groupBy } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
-import { printable } from '../../common/text.ts';
+import { linesOf, printable } from '../../common/text.ts';
 import { pairUp, type Trace } from '../identity.ts';
 import { type PrintedComment, type PrintedResult, tiersOf } from '../printed.ts';
 import { BODY_LIMIT, type Posted, postedIn, summaryBody, threadBody } from './bodies.ts';
 import { closeThreads, isOvertaken, sendReplies, writeSummary } from './conversation.ts';
-import type { Host } from './forge.ts';
-import { anchorOf, type Forge, type Thread } from './forge.ts';
+import { anchorOf, type Forge, type Host, type Thread } from './forge.ts';
 import { hasStatus, isUncertain, type Service, ServiceError, writeOnce } from './request.ts';
 import { type TargetFlags, tokenIn } from './target.ts';
 
@@ -94,8 +93,8 @@ async function accepts(threads: Thread[], delivery: Delivery): Promise<boolean> 
   const missing = (): Thread[] => threads.filter((thread) => !posted.has(thread));
   const stored = async (): Promise<boolean> => {
     const open = postedIn(await forge.inline()).filter(({ isClosed }) => !isClosed);
-    const openings = new Set(open.map(({ first }) => openingOf(first.body)));
-    for (const thread of threads) if (openings.has(openingOf(thread.body))) posted.add(thread);
+    const openings = new Set(open.map(({ first }) => linesOf(first.body)[0]));
+    for (const thread of threads) if (openings.has(linesOf(thread.body)[0])) posted.add(thread);
     return missing().length === 0;
   };
   try {
@@ -127,10 +126,6 @@ async function postBatch(batch: Thread[], delivery: Delivery): Promise<void> {
   }
   if (batch.length === 2) return;
   for (const half of chunks(batch, Math.ceil(batch.length / 2))) await postBatch(half, delivery);
-}
-
-function openingOf(body: string): string | undefined {
-  return body.split(/\r?\n/, 1)[0];
 }
 
 /**

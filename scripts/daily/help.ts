@@ -56,7 +56,8 @@ Exit codes: 0 delivered, 1 the service failed, 2 a missing setting or an unreada
 
 export const FOLLOWING = `
 It needs GITHUB_TOKEN or GITLAB_TOKEN, and no checkout. It exits as a review does,
-with 3 while a fork's request waits and 0 for a closed one.
+with 3 while a fork's request waits and 0 for a closed one (3 in the
+pipeline of a merge request, whose job is the gate).
 
 Comments that it obeys, from people with write access:
   /review                      review what is new, or else all of it again

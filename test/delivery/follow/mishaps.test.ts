@@ -127,3 +127,20 @@ test('a line that a push takes back is named, though the target branch dropped o
   push({ 'app.js': `${app('', '')}more();\n` });
   expect((await follow()).shown).toContain('61|check(user);');
 });
+
+test('a finding is open again when the guard that fixed it is reverted', async () => {
+  const { push, follow, model, threads } = await followed('github');
+  const guarded = (more = '') => LEAKY.replace('export const a50', `${more}guard(file);\n$&`);
+  const verdict = (text: string) => ({ id: 'c-1', verdict: text.includes('guard(') ? 'fixed' : 'open', reason: 'So.' });
+  push({ 'app.js': LEAKY });
+  await follow();
+  model.script = (seen) =>
+    seen.tools.includes('submit_recheck') ? call('submit_recheck', { verdicts: [verdict(seen.text)] }) : honest(seen);
+  push({ 'app.js': guarded() });
+  const { fixed } = (await follow()).result;
+  push({ 'app.js': guarded('log();\n') });
+  expect(await follow()).toMatchObject({ code: 0, result: { fixed } });
+  push({ 'app.js': LEAKY });
+  expect(await follow()).toMatchObject({ code: 4, states: ['Leak new'], result: { fixed: [] } });
+  expect(threads().map(({ resolved }) => resolved)).toEqual([true, undefined]);
+});
