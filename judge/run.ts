@@ -36,6 +36,8 @@ export interface ScoredRun {
   plan: Identity;
   dataset: { name: string; format?: Format; hash: string };
   score: Score;
+  /** Set where an optimisation searched in this run. Its reviewers other than `original` are fitted to these PRs. */
+  search?: { original: string; test_run: string };
   /** What the run has gained since the score was made. None of it is in the rows below. */
   outdated: { jobs: number; reviewers: string[] };
   /** A PR with a `skipped_reason` has no jobs. */

@@ -86,6 +86,8 @@ export function caveatsOf(run: RunOutline, reviewers: ReviewerSummary[]): string
     reviewers.some((summary) => summary[rates].cluster_by === 'pr' && summary[rates].clusters > 0);
   return [
     ...scoreCaveats(run.score),
+    run.search &&
+      `This is an optimisation's search. Each candidate's rates are of the pull requests that it got as far as, and only its differences are paired. The held-out run is ${run.search.test_run}.`,
     'An unmatched comment is not a proven false alarm: the references do not list every real problem.',
     byPr('micro') ? CLUSTERED_BY_PR : byPr('completed_only') && `Completed jobs only: ${CLUSTERED_BY_PR}`,
     reviewers.some(({ micro }) => METRICS.some((metric) => micro[metric] !== null && !micro.intervals[metric])) &&

@@ -14,7 +14,7 @@ import { clustersOf } from '../statistics/intervals.ts';
 import { conclude, type Difference, type Paired, pairedTest } from '../statistics/paired.ts';
 import { type AuditedSide, type AuditPair, pairAudits } from './audit.ts';
 import type { Comparison, RunComparisons, Standing } from './types.ts';
-import { conclusionOf, notesOf } from './verdict.ts';
+import { conclusionOf, notesOf, tunedConclusion } from './verdict.ts';
 
 export interface Contender {
   run: ScoredRun | CountedRun;
@@ -162,19 +162,33 @@ function pair(
   return { facts, paired, audits };
 }
 
+/** The run that tests it, if the reviewer is an optimiser's candidate on the PRs that it was written and chosen on. */
+function testRunOf({ run: { search }, reviewer }: Side): string | undefined {
+  return search && reviewer !== search.original ? search.test_run : undefined;
+}
+
+function untested({ difference }: Difference): Difference {
+  return { difference, low: null, high: null, p_value: null, p_uncorrected: null, detectable: null };
+}
+
 function compareSides(first: Side, others: Side[]): Comparison[] {
   const pairs = others.map((second) => ({ second, ...pair(first, second) }));
   const tests = eachMetric((metric) => pairs.map(({ paired }) => pairedTest(paired, metric)));
   const results = eachMetric((metric) => conclude(tests[metric]));
   const found = conclude(pairs.map(({ audits }) => pairedTest(audits.paired, 'recall')));
   return pairs.map(({ second, facts, audits }, index) => {
-    const audit = audits.facts && { ...audits.facts, found_share: found[index] as Difference };
-    const comparison = { ...eachMetric((metric) => results[metric][index] as Difference), ...facts, audit };
+    const testRun = testRunOf(second) ?? testRunOf(first);
+    const own = (all: Difference[]): Difference =>
+      (testRun ? untested(all[index] as Difference) : all[index]) as Difference;
+    const audit = audits.facts && { ...audits.facts, found_share: own(found) };
+    const comparison = { ...eachMetric((metric) => own(results[metric])), ...facts, audit };
     const ofScores = [first, second].flatMap(({ run }) => [...outdatedNote(run), ...scoreCaveats(run.score)]);
     return {
       ...comparison,
-      notes: [...new Set(ofScores), ...audits.notes, ...notesOf(comparison, pairs.length)],
-      ...conclusionOf(comparison, pairs.length, tests.f1[index]?.clusters as number),
+      notes: [...new Set(ofScores), ...audits.notes, ...notesOf(comparison, testRun ? 1 : pairs.length)],
+      ...(testRun
+        ? tunedConclusion(comparison, testRun)
+        : conclusionOf(comparison, pairs.length, tests.f1[index]?.clusters as number)),
     };
   });
 }

@@ -15,6 +15,7 @@ export const VERDICTS = {
   no_difference: 'no detectable difference',
   too_few: 'too small a sample to tell',
   no_references: 'no references',
+  tuned: 'tuned on these, so untested',
 } as const;
 export type Verdict = keyof typeof VERDICTS;
 
@@ -67,12 +68,13 @@ export function notesOf(figures: Figures, family: number): string[] {
   ];
 }
 
-function metricOf({ protocol }: Figures): string {
+export function metricOf({ protocol }: Pick<Figures, 'protocol'>): string {
   return protocol === 'one-to-one' ? 'F1' : `${protocol} F1`;
 }
 
-function verdictOf({ f1 }: Figures, family: number, clusters: number): Verdict {
-  if (f1.difference === null || f1.p_value === null) return 'no_references';
+function verdictOf({ f1, first }: Figures, family: number, clusters: number): Verdict {
+  // Without references, F1 is zero whatever a reviewer says.
+  if (first.references === 0 || f1.difference === null || f1.p_value === null) return 'no_references';
   if (isSignificant(f1)) return f1.difference > 0 ? 'better' : 'worse';
   return canReject(clusters, family) ? 'no_difference' : 'too_few';
 }
@@ -112,12 +114,20 @@ export function conclusionOf(
   return { verdict, sentence: asSentence(finding(figures, verdict, clusters), figures.complete) };
 }
 
+/** In an optimisation's search. A candidate is kept for winning there, so a test would find a gain in noise. */
+export function tunedConclusion(figures: Figures, testRun: string): Pick<Comparison, 'verdict' | 'sentence'> {
+  const { first, second, complete } = figures;
+  const words = `no test of ${second.name} against ${first.name} holds on the pull requests that the optimiser tuned on. Only the held-out run ${testRun} can show a gain`;
+  return { verdict: 'tuned', sentence: asSentence(words, complete) };
+}
+
 const OF_SEVERAL: Record<Verdict, string> = {
   better: 'it is higher for',
   worse: 'it is lower for',
   no_difference: 'there is no detectable difference for',
   too_few: 'the sample is too small to show any difference for',
   no_references: 'there are no references for',
+  tuned: 'no test holds on the pull requests that the optimiser tuned on, for',
 };
 
 /** One sentence on a family of comparisons. It ranks no later reviewer against another, since that was not tested. */

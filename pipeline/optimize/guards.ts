@@ -86,11 +86,15 @@ export function refuseEdit(
   return taken && `Copies ${taken} from a reference.`;
 }
 
-/** Comments beyond the first that one review makes on an issue. */
-function repeatsOf(run: ScoredRun, reviewer: string): number {
+/**
+ * A reviewer's comments, and those beyond the first that one review makes on an issue. A tally's `generated` will not
+ * do: under the grounded protocol it leaves out the very comments that pad a review.
+ */
+function commentsOf(run: ScoredRun, reviewer: string): { all: number; repeats: number } {
   const { issueOf } = labelsOf(run.audit as Audit);
   const cases = casesOf(run, run.score.protocol).filter(({ job }) => job.reviewer === reviewer);
-  return sum(cases, ({ finals }) => finals.length - new Set(finals.map((one) => issueOf(one) ?? one)).size);
+  const all = sum(cases, ({ finals }) => finals.length);
+  return { all, repeats: all - sum(cases, ({ finals }) => new Set(finals.map((one) => issueOf(one) ?? one)).size) };
 }
 
 /** Two runs of one prompt differ a little, so a rise of one comment, or of this share of all, is let through. */
@@ -107,15 +111,16 @@ export function refuseGain(comparison: Comparison, run: ScoredRun): string | und
   if (has < had)
     return `Buys F1 with defects: it finds ${has} that the audit confirms, and ${first.reviewer} finds ${had}.`;
 
-  const past = (rise: number, share: number): boolean => rise > Math.max(1, share * first.generated);
+  const [before, after] = [commentsOf(run, first.reviewer), commentsOf(run, second.reviewer)];
+  const past = (rise: number, share: number): boolean => rise > Math.max(1, share * before.all);
   const rises = {
     nit: audit.second.labels.nit - audit.first.labels.nit,
     'wrong comment': audit.second.labels.wrong - audit.first.labels.wrong,
-    repeat: repeatsOf(run, second.reviewer) - repeatsOf(run, first.reviewer),
+    repeat: after.repeats - before.repeats,
   };
   const padding = Object.entries(rises).find(([, rise]) => past(rise, SLACK.ofAKind));
   if (padding) return `Buys F1 with padding: ${plural(padding[1], `more ${padding[0]}`)} than ${first.reviewer}.`;
-  const [more, found] = [second.generated - first.generated, Math.max(0, second.matched - first.matched, has - had)];
+  const [more, found] = [after.all - before.all, Math.max(0, second.matched - first.matched, has - had)];
   if (!past(more - found, SLACK.inAll)) return undefined;
   return `Buys F1 with padding: ${plural(more, 'more comment')} than ${first.reviewer}, for ${found} more references or defects.`;
 }

@@ -22,6 +22,8 @@ import type { Split } from './split.ts';
 export interface Optimized {
   run_id: string;
   original: string;
+  /** Of every F1 in it. */
+  protocol: Search['protocol'];
   /** `refused`: the finalist won the test, but with defects or padding. */
   outcome: Rows['final_tests']['outcome'] | 'incomplete';
   reason: string;
@@ -139,7 +141,7 @@ export function optimize(
     const testing = narrowedTo<Lab>(lab, split.held_out, { runId: testRun.runId });
     ending ??= await onRun(testing, true, (stage) => test(search, stage, finalist as string));
     return {
-      ...{ run_id: store.runId, original: original.name, ...ending },
+      ...{ run_id: store.runId, original: original.name, protocol: search.protocol, ...ending },
       winner: ending.outcome === 'gain' ? `${testRun.runId}/${finalist}` : null,
       ...{ finalist: finalist ?? null, test_run: finalist ? testRun.runId : null },
       ...{ split, rounds: await readRounds(store), spent: await allowance.spent() },

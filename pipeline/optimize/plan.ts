@@ -2,6 +2,7 @@
 
 import { UsageError } from '../../common/errors.ts';
 import { differences, type Identity } from '../../common/identity.ts';
+import type { Reference } from '../../dataset/dataset.ts';
 import { selectPrs } from '../../dataset/select.ts';
 import { auditorOf } from '../../judge/audit/check.ts';
 import { termsOf } from '../../judge/judge.ts';
@@ -62,6 +63,18 @@ async function chooseOriginal(lab: Lab): Promise<Variant> {
   return original;
 }
 
+/** Without a correct reference F1 cannot rise, so every round would be paid for in vain. */
+function requireReferences({ training, validation, held_out }: Split, references: Reference[]): void {
+  const faulty = new Set(references.filter(({ positive }) => positive).map(({ pr_url }) => pr_url));
+  const parts = { 'to learn from': training, 'to validate on': validation, 'that are held out': held_out };
+  const [bare] = Object.entries(parts).find(([, prs]) => !prs.some((url) => faulty.has(url))) ?? [];
+  if (bare) {
+    throw new UsageError(
+      `The pull requests ${bare} have no correct reference, so no edit could raise F1 there. Select more that have one.`,
+    );
+  }
+}
+
 /** Checks all that can be checked without a model. Stores nothing before `save`. */
 export async function planSearch(
   given: Stage<OptimizeOptions>,
@@ -72,11 +85,12 @@ export async function planSearch(
   const [original, dataset] = [await chooseOriginal(given), await loadDataset(given)];
   const selected = selectPrs(dataset.prs, { pr, repo, split: side, repo_count: repoCount, seed, limit });
   const split = splitPrs(selected, dataset.prs, { ...options, seed });
+  requireReferences(split, dataset.references);
   const batchPrs = Math.min(options.batchPrs, split.training.length);
   const stage = narrowedTo(given, [...split.training, ...split.validation], { repetitions: 1 });
 
-  const scoring = await planScoring(stage);
   const models = { judge: auditModel(stage), proposer: createModel(requireRole(config, 'proposer')) };
+  const scoring = await planScoring(stage);
   if (options.budgetUsd && !models.proposer.prices) {
     throw new UsageError('--budget-usd needs input_price and output_price for the model of the proposer');
   }
@@ -105,6 +119,7 @@ export async function planSearch(
   const guess = guessRates(estimate, models.proposer, batchPrs);
   const search: Search = {
     ...{ stage, original, split, seed, batchPrs, rounds, proposer: models.proposer },
+    protocol: scoring.rules.protocol,
     prompts: { ...loadPrompts().texts, ...variants.get(original.name)?.prompts },
     allowance: openAllowance(stage, [store, testRun], guess),
     testReviews: 2 * repetitions * split.held_out.length,

@@ -6,9 +6,9 @@ import { LimitError } from '../../common/errors.ts';
 import { digest } from '../../common/identity.ts';
 import { jobRow } from '../../judge/analysis/summary.ts';
 import { casesOf } from '../../judge/cases.ts';
-import { points } from '../../judge/compare/verdict.ts';
+import { metricOf, points } from '../../judge/compare/verdict.ts';
 import { tally } from '../../judge/metrics.ts';
-import type { ScoredRun } from '../../judge/run.ts';
+import type { MatchProtocol, ScoredRun } from '../../judge/run.ts';
 import { withBudget } from '../../models/budget.ts';
 import type { Model } from '../../models/model.ts';
 import type { Stage } from '../lab.ts';
@@ -38,6 +38,7 @@ export interface Search {
   allowance: Allowance;
   seed: number;
   batchPrs: number;
+  protocol: MatchProtocol;
   /** The most rounds, and the reviews that the final test will take. */
   rounds: number;
   testReviews: number;
@@ -172,7 +173,7 @@ export async function runRounds(search: Search): Promise<'rounds' | 'budget'> {
     const { comparison, run } = compareOn(await measure([first, second], prs), first, second);
     const fault = faultIn(run);
     const [before, after] = [comparison.first.f1, comparison.second.f1];
-    const figures = `F1 ${points(after ?? 0)} against ${points(before ?? 0)} for ${first}`;
+    const figures = `${metricOf(comparison)} ${points(after ?? 0)} against ${points(before ?? 0)} for ${first}`;
     return { before, after, figures, fault, refusal: fault ? undefined : refuseGain(comparison, run) };
   }
 

@@ -157,6 +157,7 @@ async function selectOutline(select: Select, runId: string, choice: ScoreChoice)
   const seen = seenBy(score.score_id);
   const planned = await selectJobs(select, seen);
   const [{ plan }] = (await select('FROM runs')) as [Rows['runs']];
+  const [search] = await select<NonNullable<RunOutline['search']>>('SELECT original, test_run FROM optimizations');
   const scored = new Set(planned.jobs.map((job) => job.reviewer));
   const reviewers = await select<ScoredRun['reviewers'][number]>(
     'SELECT reviewer, type, identity FROM reviewers ORDER BY rowid',
@@ -171,6 +172,7 @@ async function selectOutline(select: Select, runId: string, choice: ScoreChoice)
     plan: { ...plan },
     dataset: plan.dataset,
     score,
+    ...(search && { search }),
     outdated: { jobs: changed.length - added.length, reviewers: [...new Set(added)] },
     ...planned,
     reviewers: reviewers.filter(({ reviewer }) => scored.has(reviewer)),

@@ -25,4 +25,5 @@ COMMENT ON VIEW audits IS 'An audit. latest marks the newest of a run, and curre
 COMMENT ON VIEW audited_comments IS 'An audit and comment, with its issue and label.';
 COMMENT ON VIEW issues IS 'An audit and issue, with who found it. label is null when it is undecided.';
 COMMENT ON VIEW audit_metrics IS 'An audit and reviewer. defects is the mean over repetitions of the distinct defects found, and shares are of the labelled comments.';
-COMMENT ON VIEW optimization IS 'A round of optimize, with its parent, edits, scores and outcome. Round 0 is the original, and the finalist has the test columns.';
+COMMENT ON VIEW optimization IS 'A round of optimize, with its parent, edits, scores and outcome. Round 0 is the original, and the finalist has the test columns. Grounded scores are left out.';
+COMMENT ON VIEW grounded_optimization IS 'A round of optimize under the grounded protocol.';

@@ -225,8 +225,9 @@ LEFT JOIN (SELECT run_id, audit_id, count(*) AS defects FROM stored.issues WHERE
   USING (run_id, audit_id)
 GROUP BY run_id, audit_id, a.latest, a.current, j.reviewer;
 
-CREATE VIEW optimization AS
-SELECT run_id, round, coalesce(candidate, original) AS reviewer, parent, coalesce(t.outcome, 'unfinished') AS outcome,
+CREATE VIEW stored.rounds AS
+SELECT run_id, settings ->> '$.protocol' AS protocol, round, coalesce(candidate, original) AS reviewer, parent,
+  coalesce(t.outcome, 'unfinished') AS outcome,
   t.reason, parent_batch_f1, batch_f1, validation_f1,
   max(validation_f1) FILTER (t.outcome IN ('original', 'accepted')) OVER (PARTITION BY run_id ORDER BY round) AS best_f1,
   tokens, cost_usd, CASE WHEN f.finalist THEN test_run END AS test_run, f.outcome AS test_outcome, f.reason AS test_reason,
@@ -237,3 +238,7 @@ FULL JOIN stored.trials t USING (run_id, round)
 JOIN stored.optimizations USING (run_id)
 LEFT JOIN (SELECT *, true AS finalist FROM stored.finalists LEFT JOIN stored.final_tests USING (run_id)) f
   USING (run_id, candidate);
+
+CREATE VIEW optimization AS FROM stored.rounds WHERE protocol <> 'grounded';
+
+CREATE VIEW grounded_optimization AS FROM stored.rounds WHERE protocol = 'grounded';

@@ -70,7 +70,9 @@ export function lead({ comparisons, uncompared }: RunComparisons, audited: boole
   );
   const legend = [
     `Differences are paired, in percentage points${unavailable > 0 ? ', on the pull requests that both sides could get' : ''}.`,
-    comparisons.length > 1 && `P-values are Holm-corrected for ${comparisons.length} comparisons.`,
+    comparisons.length > 1 &&
+      comparisons.some(({ f1 }) => f1.p_value !== null) &&
+      `P-values are Holm-corrected for ${comparisons.length} comparisons.`,
     audited ? 'Defects are model-labelled.' : 'The run has no audit, so real defects are not compared.',
     ...[...lacking].map(
       ([why, group]) => `No interval for ${group.map(({ second }) => second.reviewer).join(', ')}: ${why}.`,

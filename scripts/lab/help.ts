@@ -64,7 +64,7 @@ Method:
   cost. A finished test exits 0 whatever its verdict, and an unfinished one exits 3.
 
   Candidates are the reviewers NAME+ROUND, each with a variants file in .state/runs/ID/candidates/.
-  In the run ID they cover different pull requests, so use compare there, and not the report's rates.`;
+  In the run ID they cover different pull requests, and get no p-value. The test is the run ID-test.`;
 
 const PROMOTE = `
 Settings and rules go into .review.yaml, and edited prompts into .review-prompts/NAME. They come from
@@ -77,8 +77,8 @@ sides are not tested against each other. After an audit, defects are tested like
 that anyone found as the references.`;
 
 const WORKER = `
-A worker serves any number of runs until it is stopped, and needs no dataset. --reviewer narrows what
-it takes. A reviewer option given here stands, so it refuses a job that would review otherwise.`;
+A worker serves any number of runs until it is stopped, and needs no references. --reviewer narrows
+what it takes. A reviewer option given here stands, so it refuses a job that would review otherwise.`;
 
 const CSV = `In CSV, text that a spreadsheet would run as a formula starts with an apostrophe.`;
 

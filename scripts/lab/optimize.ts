@@ -1,5 +1,6 @@
 import { EXIT } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
+import { metricOf } from '../../judge/compare/verdict.ts';
 import { type Optimized, optimize } from '../../pipeline/optimize/optimize.ts';
 import type { OptimizeForecast, OptimizeOptions } from '../../pipeline/optimize/plan.ts';
 import { dollars } from '../../reports/document.ts';
@@ -24,12 +25,12 @@ function describeForecast({ original, split, rounds, reviews, reserved, ...total
   ].join('\n');
 }
 
-function describe({ outcome, reason, winner, comparison, rounds, spent }: Optimized): string {
+function describe({ protocol, outcome, reason, winner, comparison, rounds, spent }: Optimized): string {
   const rows = rounds.map((round) => ({
     candidate: round.candidate,
     parent: round.parent,
     'parent on batch': percent(round.parent_batch_f1 ?? null),
-    'F1 on batch': percent(round.batch_f1 ?? null),
+    [`${metricOf({ protocol })} on batch`]: percent(round.batch_f1 ?? null),
     'on validation': percent(round.validation_f1 ?? null),
     outcome: round.outcome?.replace('_', ' ') ?? 'unfinished',
   }));

@@ -129,4 +129,15 @@ test('changes that nobody had to fix give false alarms and leave recall alone, a
   expect(await sql("FROM false_alarms WHERE reviewer = 'noisy'")).toMatchObject([{ run_id: 'with', ...figures }]);
   for (const command of ['report --run-id with --dry-run', 'compare with'])
     expect((await run(command)).stdout).toMatch(/False alarms.*\n.*\n.*\n.*quiet +0.0%.*\n.*noisy +66.7%/);
+
+  await run(`prepare --run-id clean --dataset-dir with ${clean.map(({ id }) => `--pr ${id}`).join(' ')}`);
+  for (const [name, comments] of Object.entries({ some: [say('low')], more: [say('low'), say('high')] }))
+    await importResults(
+      home,
+      'clean',
+      name,
+      clean.map(({ id }) => JSON.stringify({ pr_url: id, comments })).join('\n'),
+    );
+  await run('score --run-id clean --judge lexical');
+  expect((await run('compare clean --format json')).json.comparisons).toMatchObject([{ verdict: 'no_references' }]);
 });
