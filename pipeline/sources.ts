@@ -44,10 +44,8 @@ export async function repoUrlsOf(
   own?: RunPlan['repositories'],
 ): Promise<RepoUrls> {
   if (format === 'sample') return buildSample(workFolders(options.workDir).cache);
-  const urls = options.repoUrl ?? own ?? FORMAT_SPECS[format].repoUrl;
-  // A worker takes no address from a queue.
-  if (!urls) throw new UsageError('A worker needs --repo-url for the repositories of a dataset.json.');
-  return urls;
+  // Only our own format has no usual address, and that names its repositories.
+  return (options.repoUrl ?? own ?? FORMAT_SPECS[format].repoUrl) as RepoUrls;
 }
 
 /** Where a run's repositories are cached, and where they come from. */

@@ -8,6 +8,7 @@ import { digest } from '../../common/identity.ts';
 import { VERSION } from '../../common/package.ts';
 import { connect, QUEUE_NAME, WORKER_SETTINGS } from '../../common/queue-server.ts';
 import { type Scope, scope, unlessAborted } from '../../common/signals.ts';
+import { readDataset } from '../../dataset/formats.ts';
 import type { Contestant } from '../contestant.ts';
 import { refuseScanFlags } from '../flags.ts';
 import { workFolders } from '../folders.ts';
@@ -44,13 +45,14 @@ export async function runWorker(lab: Lab<LabOptions & { queue: string }>): Promi
   refuseScanFlags(lab.typed);
   const folders = workFolders(options.workDir);
   const specs = await offeredSpecs(lab);
+  const places = options.datasetDir ? (await readDataset(options.datasetDir)).repositories : undefined;
   const variants = new Map<string, Promise<Contestant>>();
   const caches = new Map<Job['dataset'], Promise<Repositories>>();
 
   async function cacheOf(dataset: Job['dataset']): Promise<Repositories> {
     return createRepositories({
       folder: folders.repositories,
-      urls: await repoUrlsOf(dataset, options),
+      urls: await repoUrlsOf(dataset, options, dataset === 'own' ? places : undefined),
       concurrency: options.repositoryConcurrency,
       signal,
     });
@@ -63,8 +65,15 @@ export async function runWorker(lab: Lab<LabOptions & { queue: string }>): Promi
       sessions: folders.workerSessions,
       signal,
       log,
-      variantOf: (job, settings) =>
-        remember(variants, digest([job.reviewer, job.identity, settings]), () => variantFor(lab, specs, job, settings)),
+      async variantOf(job, settings) {
+        // A worker takes no address from a queue.
+        if (job.dataset === 'own' && !options.repoUrl && !Object.hasOwn(places ?? {}, job.pr.repo)) {
+          throw new Error(`it does not know where ${job.pr.repo} is. Give it the same --dataset-dir, or --repo-url.`);
+        }
+        return remember(variants, digest([job.reviewer, job.identity, settings]), () =>
+          variantFor(lab, specs, job, settings),
+        );
+      },
       viewOf: async (job) =>
         (await remember(caches, job.dataset, () => cacheOf(job.dataset))).open(job.pr, job.diff_base),
     });

@@ -56,7 +56,9 @@ bind(
 );
 bind(
   addConfigOptions(
-    addJobOptions(add('worker', 'run jobs from a queue')).requiredOption('--queue <url>', 'Valkey or Redis server'),
+    addJobOptions(add('worker', 'run jobs from a queue'))
+      .requiredOption('--queue <url>', 'Valkey or Redis server')
+      .option('--dataset-dir <dir>', 'for runs on a dataset.json: a copy of it, which says where its repositories are'),
     ['general', 'options', 'reviewer', 'reflection', 'claude'],
   ),
   async () => (await import('../../pipeline/queue/worker.ts')).runWorker,

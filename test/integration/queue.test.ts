@@ -7,7 +7,7 @@ import { packagePath } from '../../common/package.ts';
 import { reviewlab, scratch, start } from '../support/cli.ts';
 import { fromConda } from '../support/install.ts';
 import { modelServer, TEST_KEY } from '../support/model-server.ts';
-import { writeFiles } from '../support/repository.ts';
+import { repository, writeFiles } from '../support/repository.ts';
 import { answerStudy, scoresOf } from '../support/scripted-study.ts';
 import { freePort, QUEUE_PASSWORD as PASSWORD, startValkey } from '../support/valkey.ts';
 
@@ -295,4 +295,18 @@ test('a worker sends files to the agent that a rule names', async () => {
   expect(json.settings.project.routing).toMatchObject({ baseline: { type: 'baseline' } });
   expect(json.reviewers.project.micro.generated).toBeGreaterThan(0);
   expect(run.model.requests).toEqual([]);
+});
+
+test('a worker finds the repository of a dataset.json through --dataset-dir, and without it refuses the jobs', async () => {
+  const { coordinator, worker } = await cluster();
+  const repo = repository({ 'a.js': 'one();\n' }, { 'a.js': 'two();\n' });
+  const [base, head] = repo.git('rev-list', '--reverse', 'HEAD').trim().split('\n');
+  const changes = [{ id: 'one', repository: repo.path, base, head, references: [] }];
+  const data = scratch();
+  writeFiles(data, { 'dataset.json': JSON.stringify({ schema_version: 1, name: 'team', changes }) });
+  const lost = await worker();
+  const run = coordinator(['all', '--run-id', 'q', '--dataset-dir', data, '--reviewer', 'project', '--format', 'json']);
+  await until(() => lost.output.stderr.includes('it does not know where'));
+  await worker(['--dataset-dir', data]);
+  expect((await run.finished).json.reviewers.project.jobs).toMatchObject({ planned: 1, completed: 1 });
 });
