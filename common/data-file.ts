@@ -73,7 +73,7 @@ export function parseData<T>(schema: z.ZodType<T>, bytes: Uint8Array, name: stri
 type Refuse = (offset: number, code: ErrorCode) => UsageError;
 
 /** The library compares each key of a mapping, or of an `!!omap`, with every other, which takes a minute for a large one. */
-const OPTIONS = {
+export const YAML_OPTIONS = {
   merge: true,
   logLevel: 'error',
   uniqueKeys: false,
@@ -84,7 +84,7 @@ const OPTIONS = {
 /** `parseDocument`, but it stops at the first fault: to collect one for each token would exhaust the heap. */
 function compose(text: string, refuse: Refuse): Document.Parsed {
   let first: UsageError | undefined;
-  const composer = new Composer(OPTIONS);
+  const composer = new Composer(YAML_OPTIONS);
   Object.assign(composer, {
     onError(source: number | number[] | { offset: number }, code: ErrorCode): never {
       // The composer catches what is thrown here, and reports that as a fault of its own.

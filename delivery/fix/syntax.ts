@@ -1,7 +1,8 @@
 import type { Node } from 'web-tree-sitter';
-import { parseAllDocuments } from 'yaml';
+import { type Document, isScalar, parseAllDocuments, visit } from 'yaml';
 import { decodeSource } from '../../change/masked.ts';
 import { grammarOf, withTree } from '../../change/syntax.ts';
+import { YAML_OPTIONS } from '../../common/data-file.ts';
 import type { Replacement } from './patch.ts';
 
 // What Python refuses and tree-sitter's grammar lets pass.
@@ -112,17 +113,27 @@ const jsonFaults: Faults = async (text) => {
   return [text, plain].map((version) => fails(() => JSON.parse(version)));
 };
 
-/** The parser's search for repeated keys takes quadratic time. */
+/** The parser takes several hundred bytes for each token. */
 const LONGEST_YAML = 500_000;
+
+function repeatsKey(document: Document): boolean {
+  let repeats = false;
+  visit(document, {
+    Map(_, { items }) {
+      const keys = items.map(({ key }) => (isScalar(key) ? key.value : key));
+      repeats ||= new Set(keys).size < keys.length;
+    },
+  });
+  return repeats;
+}
 
 /** A template is no YAML until it is filled in, so only whether a file has faults counts, and not how many. */
 const yamlFaults: Faults = async (text) => {
   if (text.length > LONGEST_YAML) return undefined;
-  const documents = [...parseAllDocuments(text, { logLevel: 'error', prettyErrors: false })];
-  const codes = documents.flatMap(({ errors }) => errors.map(({ code }) => code));
+  const documents = [...parseAllDocuments(text, { ...YAML_OPTIONS, logLevel: 'error', prettyErrors: false })];
   return [
-    Number(codes.some((code) => code !== 'DUPLICATE_KEY')),
-    Number(codes.includes('DUPLICATE_KEY')),
+    Number(documents.some(({ errors }) => errors.length > 0)),
+    Number(documents.some(repeatsKey)),
     // An alias without its anchor shows only here.
     fails(() => documents.map((document) => document.toJS())),
   ];

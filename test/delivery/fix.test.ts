@@ -213,6 +213,7 @@ test.each<[string, string, Change, string]>([
   ['tsconfig.json', `// note\n${JSON_FILE}`, [3, 3, ' "a": 3'], 'syntax error'],
   ['a.yml', 'a: 1\n---\nb: 2\n', [3, 3, 'b: c: d'], 'syntax error'],
   ['a.yaml', 'a: &x 1\nb: *x\n', [1, 1, 'a: 2'], 'syntax error'],
+  ['a.yaml', 'a:\n  b: 1\n  c: 2\n', [3, 3, '  b: 2'], 'syntax error'],
   ['a.js', 'a();\nb();\n', [1, 2, 'c();\n// ... existing code ...'], 'placeholder'],
   ['a.js', 'a();\nb();\n', [1, 2, 'c();\n/* rest of the function */'], 'placeholder'],
   ['a.py', 'a()\nb()\n', [1, 2, 'c()\n# ... rest unchanged'], 'placeholder'],
