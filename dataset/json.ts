@@ -26,15 +26,36 @@ function checkSize(text: string, name: string): void {
     throw new UsageError(`${name} holds more than the limit of ${plural(MOST_VALUES, 'value')}`);
 }
 
+function faultIn(text: string): string {
+  try {
+    JSON.parse(text);
+    return '';
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+/** The parser gives no position for a stray token, as after a list's last comma, so the shortest start with it is sought. */
+function positionOf(text: string, fault: string): number | undefined {
+  const isStray = (message: string): boolean => message.startsWith('Unexpected token');
+  if (!isStray(fault)) return Number(/position (\d+)/.exec(fault)?.[1]) || undefined;
+  let [sound, faulty] = [0, text.length];
+  while (faulty - sound > 1) {
+    const middle = (sound + faulty) >>> 1;
+    if (isStray(faultIn(text.slice(0, middle)))) faulty = middle;
+    else sound = middle;
+  }
+  return sound;
+}
+
 /** Parses JSON from the user. The message of a failure starts with `name` and quotes none of the text. */
 export function parseJson(text: string, name: string): unknown {
   checkSize(text, name);
   try {
     return JSON.parse(text);
   } catch (error) {
-    const position = /position (\d+)/.exec((error as Error).message)?.[1];
-    const line =
-      position && text.includes('\n') ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : '';
+    const position = text.includes('\n') ? positionOf(text, (error as Error).message) : undefined;
+    const line = position === undefined ? '' : ` at line ${text.slice(0, position).split('\n').length}`;
     throw new UsageError(`${name}: not valid JSON${line}`);
   }
 }
@@ -56,8 +77,8 @@ export const label = z
 
 function isJson(text: string): boolean {
   try {
-    parseJson(text, '');
-    return true;
+    checkSize(text, '');
+    return !faultIn(text);
   } catch {
     return false;
   }

@@ -70,7 +70,7 @@ const HELD_BY_USD = "FROM stage_flags WHERE stage IN ('review', 'all') AND conta
 /** Reviews that a budget in dollars has held give the flag its effect, even where the judge has no prices. */
 async function priced(stage: Stage, withReviews: boolean): Promise<Stage> {
   const { options, config, store } = stage;
-  if (!options.budgetUsd || options.judge === 'lexical' || pricesOf(requireRole(config, 'judge'))) return stage;
+  if (!options.budgetUsd || options.judge === 'lexical' || pricesOf(requireJudge(config))) return stage;
   if (!withReviews && (await store.read((select) => select(HELD_BY_USD))).length === 0) {
     throw new UsageError('--budget-usd needs input_price and output_price for the model of the judge');
   }
@@ -161,7 +161,7 @@ export async function askingFor(lab: Lab<JudgeOptions>, protocol: MatchProtocol)
     if (!options.audit) refuseFlags(typed, [...JUDGE_SETTINGS, '--judge-prompts'], '--judge lexical asks no model.');
     return { ...common, judge: lexicalJudge };
   }
-  const [model, limits] = [createModel(requireRole(config, 'judge')), budgetLimits({ options })];
+  const [model, limits] = [createModel(requireJudge(config)), budgetLimits({ options })];
   await model.ready?.();
   // Read now, so that an edit during the reviews cannot change the score that was planned.
   const prompts = options.judgePrompts === undefined ? undefined : readPrompts(options.judgePrompts);
@@ -170,4 +170,8 @@ export async function askingFor(lab: Lab<JudgeOptions>, protocol: MatchProtocol)
   const judge = within(lab.budget ?? (limits && createBudget(limits)));
   const cache = openVerdictCache(workFolders(options.workDir).verdicts, judge.identity);
   return { ...common, judge, within, limits, cache, progress: (total) => trackProgress(lab, 'Verdicts', total) };
+}
+
+function requireJudge(config: Lab['config']): ReturnType<typeof requireRole> {
+  return requireRole(config, 'judge', ' --judge lexical needs no model.');
 }

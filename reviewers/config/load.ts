@@ -74,8 +74,8 @@ export async function loadConfig(flags: ConfigFlags, variables: NodeJS.ProcessEn
   };
 }
 
-/** A role with its defaults. If it is not configured, a `UsageError` shows how to do that. */
-export function requireRole(config: Config, role: 'reviewer' | 'judge' | 'proposer'): RoleSettings {
+/** A role with its defaults. If it is not configured, a `UsageError` shows how to do that, and ends with `hint`. */
+export function requireRole(config: Config, role: 'reviewer' | 'judge' | 'proposer', hint = ''): RoleSettings {
   const settings = config[role] ?? config.judge;
   const missing = (['base_url', 'model'] as const).filter((key) => !settings[key]);
   const variable = lackedKey(settings);
@@ -85,9 +85,7 @@ export function requireRole(config: Config, role: 'reviewer' | 'judge' | 'propos
   throw new UsageError(
     `The ${role} has no ${missing.join(' or ')}. Set ${prefix}_BASE_URL, ${prefix}_MODEL and ${prefix}_API_KEY, ` +
       `or "${role}" in ${config.file ?? join(userFolders().config, 'config.yaml')}` +
-      (role === 'judge'
-        ? ', or pass --judge-model PROVIDER/NAME. --judge lexical needs no model.'
-        : `, or pass --${role === 'proposer' ? 'proposer-' : ''}model PROVIDER/NAME.`),
+      `, or pass --${role === 'reviewer' ? '' : `${role}-`}model PROVIDER/NAME.${hint}`,
   );
 }
 

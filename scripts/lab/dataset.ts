@@ -38,7 +38,7 @@ async function build(lab: CommandLab<BuildOptions>, folder: string): Promise<num
     tableOf(built.splits),
     vetting &&
       `The references are model-labelled, by ${vetting.model} (${plural(totalTokens(vetting.usage), 'token')}).`,
-    `Wrote ${built.path}. Read its references, delete any that are wrong, and pass its folder to reviewlab all as --dataset-dir.`,
+    `Wrote ${built.path}. Read its references and delete any that are wrong. Where that leaves none, delete the change too, or it counts as clean. Then pass the folder to reviewlab all as --dataset-dir.`,
   ];
   lab.print(sections.filter(Boolean).join('\n\n'), built);
   return EXIT.ok;

@@ -68,6 +68,7 @@ test.each([
   ['a repeated pull request', [entry(1), entry(1)], /pull\/1 twice/],
   ['no pull request', [], /holds no pull request/],
   ['a cut file', '[\n{"a": 1\n', /not valid JSON/],
+  ['a comma after the last item', '[\n{"a": true},\n{"b": [1,\n]}\n]\n', /not valid JSON at line 4$/],
   ['endless nesting', `${'['.repeat(5000)}${']'.repeat(5000)}`, /nests deeper/],
 ])('refuses %s', async (_, positives, message) => {
   const error = await load(positives).catch((error) => error);

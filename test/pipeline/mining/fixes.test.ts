@@ -205,6 +205,10 @@ test('--vet writes nothing while a reference is undecided', async () => {
   await expect(build(mended().path, { vet: true }, server.env('judge'))).rejects.toThrow('1 reference undecided');
 });
 
+test('--vet without a judge names only flags that the command has', async () => {
+  await expect(build(mended().path, { vet: true }, {})).rejects.toThrow(/pass --judge-model PROVIDER\/NAME\.$/);
+});
+
 test('the command builds a dataset that a benchmark runs on, and replaces none unasked', async () => {
   const [repo, cwd] = [mended(), scratch()];
   const run = (...args: string[]) => reviewlab(args, { cwd });
