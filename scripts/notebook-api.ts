@@ -7,6 +7,7 @@ import type { Contender } from '../judge/compare/compare.ts';
 import { compareReviewers } from '../judge/compare/compare.ts';
 import type { Comparison } from '../judge/compare/types.ts';
 import type { ScoredRun } from '../judge/run.ts';
+import { rowsOf } from '../pipeline/store/database.ts';
 import { loadScoredRun } from '../pipeline/store/scores.ts';
 import { openStudy } from '../pipeline/store/study.ts';
 import { type BenchmarkOptions, benchmark as runBenchmark } from '../reports/benchmark.ts';
@@ -62,7 +63,10 @@ export function benchmark(options: BenchmarkOptions): ReturnType<typeof runBench
 export async function sql(query: string, ...parameters: (string | number)[]): Promise<aq.ColumnTable> {
   const study = await openStudy(WORK_DIR);
   try {
-    return aq.from(await study.select<object>(query, parameters));
+    await study.prepareFor(query);
+    const result = await study.connection.run(query, parameters);
+    // The names are given, since a table without rows would otherwise have no columns either.
+    return aq.from(await rowsOf(result), result.deduplicatedColumnNames());
   } finally {
     study.close();
   }

@@ -141,7 +141,7 @@ async function* batchesOf(result: DuckDBResult): AsyncIterable<Rows> {
   }
 }
 
-async function rowsOf(result: DuckDBResult): Promise<Rows> {
+export async function rowsOf(result: DuckDBResult): Promise<Rows> {
   const rows: Rows = [];
   for await (const batch of batchesOf(result)) rows.push(...batch);
   return rows;

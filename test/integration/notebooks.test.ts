@@ -4,10 +4,10 @@ import { delimiter, join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { models, study } from '../pipeline/optimize/support.ts';
 import { plainRun, richRun } from '../reports/support.ts';
-import { scratch, start } from '../support/cli.ts';
+import { reviewlab, scratch, start } from '../support/cli.ts';
 import { fromConda } from '../support/install.ts';
 import { modelServer } from '../support/model-server.ts';
-import { writeFiles } from '../support/repository.ts';
+import { repository, writeFiles } from '../support/repository.ts';
 
 const PATH = [fromConda('deno', 'jupyterlab', 'nbconvert'), process.env.PATH].join(delimiter);
 
@@ -34,9 +34,9 @@ async function openAndClose(work, home) {
 }
 
 /** A cell that throws makes nbconvert fail. Gives the HTML that the cells showed, and the number of charts. */
-function execute(work, home, name) {
+function execute(work, home, name, run) {
   const cwd = join(work, 'notebooks');
-  const env = { PATH, HOME: home, JUPYTER_PATH: join(work, '.cache', 'jupyter') };
+  const env = { PATH, HOME: home, JUPYTER_PATH: join(work, '.cache', 'jupyter'), REVIEWLAB_NOTEBOOK_RUN: run };
   const flags = ['--to', 'notebook', '--execute', '--inplace', `${name}.ipynb`];
   execFileSync('jupyter', ['nbconvert', ...flags], { cwd, env, stdio: 'pipe' });
   const outputs = JSON.parse(readFileSync(join(cwd, `${name}.ipynb`), 'utf8')).cells.flatMap(
@@ -81,4 +81,23 @@ test('the notebook of an optimisation plots its rounds and shows its test', { ti
   const { html, charts } = execute(work, home, 'optimize');
   for (const words of ['Copies the identifier', 'Outcome: gain', 'opt-test/project+1']) expect(html).toContain(words);
   expect(charts).toBeGreaterThanOrEqual(3);
+});
+
+test('the notebooks run without references, and with a reviewer that shares no pull request', {
+  timeout: 400_000,
+}, async () => {
+  const [work, home] = [scratch(), scratch()];
+  const repo = repository({ 'a.js': 'one();\n' }, { 'a.js': 'two();\n' });
+  const [base, head] = repo.git('rev-list', '--reverse', 'HEAD').trim().split('\n');
+  const changes = [{ id: 'one', repository: repo.path, base, head, references: [] }];
+  writeFiles(home, { 'dataset.json': JSON.stringify({ schema_version: 1, name: 'team', changes }) });
+  const flags = ['--work-dir', work, '--dataset-dir', home, '--reviewer', 'baseline', '--judge', 'lexical'];
+  expect((await reviewlab(['all', '--run-id', 'clean', ...flags])).code).toBe(0);
+  await openAndClose(work, home);
+  expect(execute(work, home, 'stability').html).toContain('No rows.');
+
+  // The second edit gets no further than a batch that the original has not reviewed.
+  const server = await modelServer(models(['LEAKS', 'Take care.']));
+  await study(server.settings().base_url).optimize('--rounds', '2', '--work-dir', work);
+  expect(execute(work, home, 'compare', 'opt').html).toContain('share no PR');
 });
