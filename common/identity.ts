@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { byText } from './collections.ts';
 
 /** Everything that decides a result, as JSON data without any key or token. */
 export type Identity = Record<string, unknown>;
@@ -28,4 +29,10 @@ export function differences(before: Identity, after: Identity): string[] {
     if (isRecord(a) && isRecord(b)) return differences(a, b).map((name) => `${key}.${name}`);
     return canonical(a) === canonical(b) ? [] : [key];
   });
+}
+
+/** A seeded order that goes by name alone, so two items keep theirs whatever others there are. */
+export function shuffled<T>(items: T[], seed: unknown, nameOf: (item: T) => string = String): T[] {
+  const lots = items.map((item) => ({ item, lot: digest([seed, nameOf(item)]) }));
+  return lots.sort((a, b) => byText(a.lot, b.lot)).map(({ item }) => item);
 }

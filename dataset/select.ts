@@ -1,5 +1,5 @@
 import { UsageError } from '../common/errors.ts';
-import { digest } from '../common/identity.ts';
+import { digest, shuffled } from '../common/identity.ts';
 import { finderOf, type PullRequest, type Split } from './dataset.ts';
 
 /** By the names of the flags. */
@@ -66,13 +66,11 @@ export function selectPrs(all: PullRequest[], selection: Selection): PullRequest
     const lack = all.some((pr) => pr.split) ? `change. Give some "split": "${split}".` : 'repository';
     throw new UsageError(`The ${split} split of this dataset holds no ${lack}`);
   }
-  const drawn = [...new Set(prs.map((pr) => pr.repo))]
-    .map((repo) => ({ repo, lot: digest([seed, repo.toLowerCase()]) }))
-    .sort((a, b) => (a.lot < b.lot ? -1 : 1))
-    .slice(0, repo_count);
+  const repos = [...new Set(prs.map((pr) => pr.repo))];
+  const drawn = shuffled(repos, seed, (repo) => repo.toLowerCase()).slice(0, repo_count);
   const kept = new Set(
     drawn
-      .flatMap(({ repo }) => prs.filter((pr) => pr.repo === repo).map((pr, turn) => ({ pr, turn })))
+      .flatMap((repo) => prs.filter((pr) => pr.repo === repo).map((pr, turn) => ({ pr, turn })))
       .sort((a, b) => a.turn - b.turn)
       .slice(0, limit)
       .map(({ pr }) => pr),

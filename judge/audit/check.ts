@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { type Piece, pack, pieceOf } from '../../change/pieces.ts';
 import { block, paragraphs, renderPieces } from '../../change/render.ts';
 import { maskSecrets } from '../../change/secrets.ts';
-import { byText, count, sum } from '../../common/collections.ts';
-import { digest } from '../../common/identity.ts';
+import { count, sum } from '../../common/collections.ts';
+import { digest, shuffled } from '../../common/identity.ts';
 import { cutToBytes } from '../../common/text.ts';
 import type { Message, Model } from '../../models/model.ts';
 import { toolSpec } from '../../models/tools.ts';
@@ -98,9 +98,7 @@ export function sittingOf(
 
   // Sittings of equal size, so that no last one has a handful of claims for the price of a whole change.
   const share = Math.ceil(open.length / Math.ceil(open.length / MOST_CLAIMS));
-  const claims = fitting(open.slice(0, share), room / 3, claimLine).toSorted((a, b) =>
-    byText(digest([seed, a.key]), digest([seed, b.key])),
-  );
+  const claims = shuffled(fitting(open.slice(0, share), room / 3, claimLine), seed, ({ key }) => key);
   const near = nearestFirst(issues, ({ path, start_line }) => distance(claims, path, start_line));
   const known = new Map(fitting(near, room / 3, issueLine).map((issue, index) => [`k${index + 1}`, issue]));
   const change = paragraphs(block('commit_messages', work.task.commitMessages.slice(0, room / 4)), changeFor(claims));

@@ -3,7 +3,7 @@
 
 import { count } from '../../common/collections.ts';
 import { LimitError } from '../../common/errors.ts';
-import { digest } from '../../common/identity.ts';
+import { digest, shuffled } from '../../common/identity.ts';
 import { jobRow } from '../../judge/analysis/summary.ts';
 import { casesOf } from '../../judge/cases.ts';
 import { metricOf, points } from '../../judge/compare/verdict.ts';
@@ -20,7 +20,7 @@ import { type Allowance, type Amount, NOTHING, plus, type Rates, times } from '.
 import { refuseEdit, refuseGain, type Templates } from './guards.ts';
 import { candidateOf, compareOn, faultIn, finishedBy, isLost, measurer, narrow } from './measure.ts';
 import { propose } from './propose.ts';
-import { batchOf, type Split, shuffled } from './split.ts';
+import { batchOf, type Split } from './split.ts';
 
 type Proposal = Rows['proposals'];
 type Trial = Rows['trials'];

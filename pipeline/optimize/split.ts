@@ -1,8 +1,8 @@
 // Which pull requests an optimisation learns from, which choose among its candidates, and which it tests on.
 
-import { byText, chunks, sortedGroups } from '../../common/collections.ts';
+import { chunks, sortedGroups } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
-import { digest } from '../../common/identity.ts';
+import { shuffled } from '../../common/identity.ts';
 import type { PullRequest } from '../../dataset/dataset.ts';
 import { sideOf } from '../../dataset/select.ts';
 import { clustersOf } from '../../judge/statistics/intervals.ts';
@@ -18,11 +18,6 @@ export interface Split {
 
 const HELD_OUT_SHARE = 1 / 3;
 const MOST_VALIDATION = 20;
-
-export function shuffled<T>(items: T[], seed: unknown, nameOf: (item: T) => string = String): T[] {
-  const lots = items.map((item) => ({ item, lot: digest([seed, nameOf(item)]) }));
-  return lots.sort((a, b) => byText(a.lot, b.lot)).map(({ item }) => item);
-}
 
 /** Whether the paired test could ever find a difference on these. */
 export function canDecide(prs: PullRequest[]): boolean {

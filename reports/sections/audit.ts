@@ -63,7 +63,7 @@ export function audit(run: RunOutline, analysis: Figures): Block[] {
   );
   const defects = table(summary.defects, {
     'Pull request': (row) => names.get(row.pr_url),
-    Place: (row) => `${row.path}${row.start_line ? `:${row.start_line}` : ''}`,
+    Place: startOf,
     Defect: (row) => row.summary,
     'Found by': (row) => row.found_by.join(', ') || undefined,
   });
@@ -88,4 +88,9 @@ export function auditTables({ first, second, audit }: Comparison): ReportTable[]
     { reviewer: second.name, figures: audit.second },
   ];
   return [figuresTable(rows, audit.defects)];
+}
+
+/** Line 0 stands for none. */
+export function startOf({ path, start_line }: { path: string; start_line: number }): string {
+  return start_line ? `${path}:${start_line}` : path;
 }

@@ -13,7 +13,7 @@ import type { Difference } from '../../judge/statistics/paired.ts';
 import { refuseLineTest } from '../../pipeline/flags.ts';
 import type { ScoreChoice } from '../../pipeline/store/scores.ts';
 import { openScoredRun } from '../../pipeline/store/scores.ts';
-import { auditTables } from '../../reports/sections/audit.ts';
+import { auditTables, startOf } from '../../reports/sections/audit.ts';
 import { FALSE_ALARMS, falseAlarmTable, titledFor } from '../../reports/sections/datasets.ts';
 import { mediumTable } from '../../reports/sections/results.ts';
 import { renderTable } from '../../reports/terminal.ts';
@@ -75,10 +75,10 @@ export function describeComparison(comparison: Comparison): string {
     rates.push(testRow('defects found', share('first'), share('second'), audit.found_share));
   }
   const defects = (side: 'gained' | 'lost'): Record<string, unknown>[] =>
-    audit?.[side].map(({ path, start_line, summary }) => ({ place: `${path}:${start_line}`, defect: summary })) ?? [];
+    audit?.[side].map((row) => ({ place: startOf(row), defect: row.summary })) ?? [];
   const sides = [first, second].map((side) => ({ ...side, reviewer: side.name }));
   const references = (list: Reference[]): Record<string, unknown>[] =>
-    list.map(({ path, start_line, content }) => ({ place: `${path}:${start_line}`, reference: content }));
+    list.map((row) => ({ place: startOf(row), reference: row.content }));
   const costs = Object.entries(cost_ratio).map(([unit, ratio]) => `${unit} ${decimal(ratio)}`);
   return [
     `${second.name} (second, ${second.score_id}) minus ${first.name} (first, ${first.score_id})\n` +
