@@ -1,8 +1,9 @@
-import { count, sortedGroups } from '../../common/collections.ts';
+import { count, sortedGroups, sum } from '../../common/collections.ts';
 import { UsageError } from '../../common/errors.ts';
+import type { Counts } from '../analysis/types.ts';
 import { casesOf, isOpen, isYes, type JobCase, type Pair } from '../cases.ts';
 import { countsOf, ratio, tally } from '../metrics.ts';
-import type { Score, ScoredRun } from '../run.ts';
+import type { RunInParts, Score, ScoredRun } from '../run.ts';
 
 /** How two raters' answers to the same questions agree. */
 export interface Concord {
@@ -45,38 +46,35 @@ export interface Agreement extends Concord, Both<Score> {
   disagreements: ({ pr_url: string; comment: string; reference: string } & Both<Pair['verdict']>)[];
 }
 
-export function agreementOf(first: ScoredRun, second: ScoredRun): Agreement {
+/** The cases of the jobs that both parts saw at the same attempt. */
+function sharedJobs(first: ScoredRun, second: ScoredRun): Both<JobCase>[] {
   const { protocol } = first.score;
-  if (protocol !== second.score.protocol) {
-    throw new UsageError(
-      `${first.score.score_id} and ${second.score.score_id} use different protocols, whose results are kept apart. Score the run again with --protocol ${protocol}.`,
-    );
-  }
   const key = ({ job }: JobCase): string => `${job.job_id} ${job.attempts}`;
   const others = new Map(casesOf(second, protocol).map((one) => [key(one), one]));
-  const jobs = casesOf(first, protocol).flatMap((one) => {
+  return casesOf(first, protocol).flatMap((one) => {
     const other = others.get(key(one));
     return other ? { first: one, second: other } : [];
   });
+}
+
+/** All that is kept of a job once its part is let go. */
+interface Summary extends Both<Counts>, Pick<Agreement, 'undecided' | 'unshared' | 'disagreements'> {
+  reviewer: string;
+  answers: Both<boolean>[];
+}
+
+function summarise(job: Both<JobCase>): Summary {
   // One attempt has the same pairs in the same order under both scores.
-  const pairs = jobs.flatMap((job) =>
-    job.first.pairs.map((pair, index) => ({ first: pair, second: job.second.pairs[index] as Pair })),
-  );
+  const pairs = job.first.pairs.map((pair, index) => ({ first: pair, second: job.second.pairs[index] as Pair }));
   const asked = pairs.filter((pair) => pair.first.verdict && pair.second.verdict);
   const decided = asked.filter((pair) => !isOpen(pair.first) && !isOpen(pair.second));
   return {
-    run_id: first.run_id,
-    first: first.score,
-    second: second.score,
-    jobs: jobs.length,
-    pairs: decided.length,
+    reviewer: job.first.job.reviewer,
+    first: countsOf(job.first),
+    second: countsOf(job.second),
+    answers: decided.map((pair) => ({ first: isYes(pair.first), second: isYes(pair.second) })),
     undecided: asked.length - decided.length,
     unshared: count(pairs, (pair) => pair.first.verdict ?? pair.second.verdict) - asked.length,
-    ...concord(decided.map((pair) => ({ first: isYes(pair.first), second: isYes(pair.second) }))),
-    reviewers: sortedGroups(jobs, (job) => job.first.job.reviewer).map(([reviewer, group]) => {
-      const f1 = (side: 'first' | 'second'): number | null => tally(group.map((job) => countsOf(job[side]))).f1;
-      return { reviewer, first: f1('first'), second: f1('second') };
-    }),
     disagreements: decided
       .filter((pair) => isYes(pair.first) !== isYes(pair.second))
       .map(({ first: { comment, reference, verdict }, second }) => ({
@@ -86,5 +84,39 @@ export function agreementOf(first: ScoredRun, second: ScoredRun): Agreement {
         first: verdict,
         second: second.verdict,
       })),
+  };
+}
+
+export async function agreementOf(first: RunInParts, second: RunInParts): Promise<Agreement> {
+  const { run_id, score } = first.outline;
+  const other = second.outline.score;
+  if (score.protocol !== other.protocol) {
+    throw new UsageError(
+      `${score.score_id} and ${other.score_id} use different protocols, whose results are kept apart. Score the run again with --protocol ${score.protocol}.`,
+    );
+  }
+  const summaries = new Map<string, Summary>();
+  for await (const part of first.parts()) {
+    // The second score may have seen more jobs, and then comes in smaller parts.
+    for await (const same of second.parts(part.prs)) {
+      for (const job of sharedJobs(part, same)) summaries.set(job.first.job.job_id, summarise(job));
+    }
+  }
+  const jobs = first.outline.jobs.flatMap(({ job_id }) => summaries.get(job_id) ?? []);
+  const answers = jobs.flatMap((job) => job.answers);
+  return {
+    run_id,
+    first: score,
+    second: other,
+    jobs: jobs.length,
+    pairs: answers.length,
+    undecided: sum(jobs, (job) => job.undecided),
+    unshared: sum(jobs, (job) => job.unshared),
+    ...concord(answers),
+    reviewers: sortedGroups(jobs, (job) => job.reviewer).map(([reviewer, group]) => {
+      const f1 = (side: 'first' | 'second'): number | null => tally(group.map((job) => job[side])).f1;
+      return { reviewer, first: f1('first'), second: f1('second') };
+    }),
+    disagreements: jobs.flatMap((job) => job.disagreements),
   };
 }

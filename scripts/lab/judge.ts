@@ -8,11 +8,11 @@ import { agreementOf } from '../../judge/check/agreement.ts';
 import type { Accuracy } from '../../judge/check/check.ts';
 import { checkJudge, readPairs } from '../../judge/check/check.ts';
 import { describeJudge } from '../../judge/judge.ts';
-import type { Score, ScoredRun } from '../../judge/run.ts';
+import type { RunInParts, Score } from '../../judge/run.ts';
 import type { LabOptions } from '../../pipeline/lab.ts';
 import type { JudgeOptions } from '../../pipeline/stages/score.ts';
 import { askingFor } from '../../pipeline/stages/score.ts';
-import { loadScoredRun } from '../../pipeline/store/scores.ts';
+import { openScoredRun } from '../../pipeline/store/scores.ts';
 import type { CommandLab } from './command.ts';
 import { decimal, excerpt, percent, tableOf } from './tables.ts';
 
@@ -51,14 +51,17 @@ function describeScore({ score_id, judge, k }: Score): string {
   return `${score_id} (judge: ${describeJudge(judge)}, k = ${k})`;
 }
 
+/** Twice a report's, since each part costs a scan of the file and nothing is built from it. */
+const JOBS_A_PART = 1200;
+
 export async function agreement(
   lab: CommandLab<Pick<LabOptions, 'workDir' | 'runId'>>,
   a: string,
   b: string,
 ): Promise<number> {
-  const load = (scoreId: string): Promise<ScoredRun> =>
-    loadScoredRun(lab.options.workDir, lab.options.runId, { scoreId }, lab);
-  const result = agreementOf(await load(a), await load(b));
+  const open = (scoreId: string): Promise<RunInParts> =>
+    openScoredRun(lab.options.workDir, lab.options.runId, { scoreId }, lab, JOBS_A_PART);
+  const result = await agreementOf(await open(a), await open(b));
   const { first, second } = result;
   const notes = [...new Set([first, second].flatMap(scoreCaveats))];
   const sections = [
