@@ -34,27 +34,32 @@ function filterPaths(paths: string[], globs: string[]): string[] {
   }
 }
 
+function ignoresCase({ text, caseSensitive }: SearchQuery): boolean {
+  return !caseSensitive || text.startsWith('(?i)');
+}
+
 async function candidates(
   { store, tree, list }: Searched,
-  { patterns }: SearchQuery,
+  query: SearchQuery,
   needles: string[],
   signal: AbortSignal,
 ): Promise<string[]> {
-  const globs = patterns.filter(Boolean);
+  const globs = query.patterns.filter(Boolean);
   const wanted = globs.length > 0 ? filterPaths(await list(), globs) : undefined;
   if (needles.length === 0 || wanted?.length === 0) return wanted ?? list();
   const [paths, holding] = await Promise.all([
     wanted ?? list(),
-    filesHolding(store, tree, { needles, wanted }, signal),
+    filesHolding(store, tree, { needles, wanted, anyCase: ignoresCase(query) }, signal),
   ]);
   return paths.filter((path) => holding.has(path));
 }
 
 /** The masked lines that could match. There is always one batch, so that an invalid pattern is always noticed. */
 async function* batches(searched: Searched, query: SearchQuery, signal: AbortSignal): AsyncGenerator<Line[]> {
-  const needles = needlesOf(query);
+  const needles = [...new Set(needlesOf(query))];
   const paths = await candidates(searched, query, needles, signal);
-  const hasNeedle = new RegExp(needles.map((needle) => needle.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&')).join('|'), 'iu');
+  const escaped = needles.map((needle) => needle.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&'));
+  const hasNeedle = new RegExp(escaped.join('|'), ignoresCase(query) ? 'iu' : '');
   // A binary, oversized or missing file has no lines.
   const read = async (path: string): Promise<[string, string]> => [
     path,
@@ -112,15 +117,16 @@ function grep(store: Store, args: string[], patterns: string[], signal: AbortSig
   });
 }
 
-/** The text files of a tree that hold one of the needles, in any case. It may leave out those not in `wanted`. */
+/** The text files of a tree that hold one of the needles. It may leave out those not in `wanted`. */
 async function filesHolding(
   store: Store,
   tree: string,
-  { needles, wanted = [] }: { needles: string[]; wanted?: string[] },
+  { needles, wanted = [], anyCase }: { needles: string[]; wanted?: string[]; anyCase: boolean },
   signal: AbortSignal,
 ): Promise<Set<string>> {
   const named = wanted.length <= MAX_NAMED && wanted.every((path) => /^[ -~]+$/.test(path)) ? wanted : [];
-  const output = await grep(store, ['-z', '-l', '-I', '-F', '-i', tree, '--', ...named], needles, signal);
+  const flags = ['-z', '-l', '-I', '-F', ...(anyCase ? ['-i'] : [])];
+  const output = await grep(store, [...flags, tree, '--', ...named], needles, signal);
   return new Set(fieldsOf(output).map((field) => field.slice(tree.length + 1)));
 }
 
@@ -196,7 +202,7 @@ function ofGroup(pieces: RegExpExecArray[]): Needles {
   }
 }
 
-/** What a file must hold, in any case of letters, for its masked text to match. */
+/** What a file must hold, with the query's regard for case, for its masked text to match. */
 export function needlesOf({ text, regexp }: Pick<SearchQuery, 'text' | 'regexp'>): Needles {
   if (!regexp) return ofLiteral(text);
   const pattern = text.replace(/^\(\?i\)/, '');

@@ -1,6 +1,7 @@
 import { extname } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import type { Node, Parser } from 'web-tree-sitter';
+import { digest } from '../common/identity.ts';
 import { packagePath } from '../common/package.ts';
 
 /** A grammar in dist/grammars, with the types of the nodes that define something. */
@@ -162,10 +163,20 @@ const BINDINGS = new Map([
   ['type_definition', 'declarator'],
 ]);
 
+/** The latest outlines, oldest first. The parts of a large change ask for the same much-used files again and again. */
+const outlines = new Map<string, readonly Definition[]>();
+const MAX_OUTLINES = 500;
+
 /** A file's functions and types in source order, nested ones too. Empty for other languages and unparsable text. */
-export async function outline(path: string, text: string): Promise<Definition[]> {
+export async function outline(path: string, text: string): Promise<readonly Definition[]> {
   const grammar = grammarOf(path);
-  return (grammar && (await withTree(grammar.name, text, (root) => definitionsIn(root, grammar)))) ?? [];
+  if (!grammar) return [];
+  const key = digest([grammar.name, text], 32);
+  const definitions = outlines.get(key) ?? (await withTree(grammar.name, text, (root) => definitionsIn(root, grammar)));
+  outlines.delete(key);
+  if (definitions) outlines.set(key, definitions);
+  if (outlines.size > MAX_OUTLINES) outlines.delete(outlines.keys().next().value as string);
+  return definitions ?? [];
 }
 
 /** A walk by node type, because compiling even one query costs more than parsing a typical file. */

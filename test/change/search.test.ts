@@ -34,6 +34,8 @@ describe('a search', () => {
       (await search(task, text, query)).matches.map(({ path, line }) => `${path}:${line}`);
     expect(await found('f(')).toEqual(['a.go:1', 'a.go:2', 'b/c.ts:1']);
     expect(await found('F(', { caseSensitive: true })).toEqual(['a.go:2']);
+    expect(await found('(?i)F\\(x', { caseSensitive: true, regexp: true })).toEqual(['a.go:1']);
+    expect(await found('Äpfel', { caseSensitive: true })).toEqual(['b/c.ts:1']);
     expect(await found('f(', { patterns: ['*.{ts,js}'] })).toEqual(['b/c.ts:1']);
     expect(await found('f(', { patterns: ['*.rs'] })).toEqual([]);
     expect(await found('-f')).toEqual(['b/c.ts:1']);
