@@ -92,7 +92,8 @@ export async function newScoreId(store: RunStore, choice: ScoreChoice): Promise<
 const JOBS_A_PART = { whole: 600, bare: 2000 };
 const MOST_PARTS = 40;
 
-type Choice = ScoreChoice & { only?: string[] };
+/** `withoutAudit` spares a reader of verdicts alone the time that the issues take. */
+type Choice = ScoreChoice & { only?: string[]; withoutAudit?: boolean };
 
 /**
  * A run exactly as that score saw it, whatever was added later, with the score's cut or the one that is asked for. Rows
@@ -117,7 +118,7 @@ export async function openScoredRun(
     }
     return {
       outline: { ...run, score: { ...run.score, ...(cut && { cut }) } },
-      audit: await selectAudit(select, seen),
+      audit: choice.withoutAudit ? undefined : await selectAudit(select, seen),
     };
   });
   async function* parts(prs: RunOutline['prs'], bare: boolean): AsyncIterable<ScoredRun> {

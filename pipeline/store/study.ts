@@ -104,10 +104,10 @@ async function addOutcomes(connection: DuckDBConnection, workDir: string, waitin
     'SELECT run_id, score_id FROM scores',
   );
   for (const ids of scores) {
-    const run = await openScoredRun(workDir, ids.run_id, { scoreId: ids.score_id }, waiting);
+    const run = await openScoredRun(workDir, ids.run_id, { scoreId: ids.score_id, withoutAudit: true }, waiting);
     for await (const part of run.bareParts()) {
       for (const [table, rows] of Object.entries(outcomesOf(part, casesOf(part, part.score.protocol)))) {
-        await appendRows(connection, { [`stored.${table}`]: rows.map((row: object) => ({ ...ids, ...row })) });
+        await appendRows(connection, { [`stored.${table}`]: rows.map((row: object) => Object.assign(row, ids)) });
       }
     }
   }

@@ -60,7 +60,7 @@ export async function agreement(
   b: string,
 ): Promise<number> {
   const open = (scoreId: string): Promise<RunInParts> =>
-    openScoredRun(lab.options.workDir, lab.options.runId, { scoreId }, lab, JOBS_A_PART);
+    openScoredRun(lab.options.workDir, lab.options.runId, { scoreId, withoutAudit: true }, lab, JOBS_A_PART);
   const result = await agreementOf(await open(a), await open(b));
   const { first, second } = result;
   const notes = [...new Set([first, second].flatMap(scoreCaveats))];
