@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { rm, writeFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { runInNewContext } from 'node:vm';
+import PQueue from 'p-queue';
 import { messageOf } from '../common/errors.ts';
 import { scope } from '../common/signals.ts';
 import { linesOf } from '../common/text.ts';
@@ -24,6 +26,9 @@ type Line = SearchResult['matches'][number];
 const DEADLINE = { seconds: 15, name: 'use a simpler pattern or fewer files' };
 const GLOB_MS = 2000;
 const BATCH_LINES = 20_000;
+
+/** More searches than cores would use up each other's deadline, which starts with a search's turn. */
+const turns = new PQueue({ concurrency: Math.max(2, availableParallelism()) });
 
 /** A glob becomes a regular expression, and only a script's timeout can stop one of those. */
 function filterPaths(paths: string[], globs: string[]): string[] {
@@ -84,7 +89,11 @@ async function* batches(searched: Searched, query: SearchQuery, signal: AbortSig
  * One `git grep` for plain text finds the files worth reading, and the query then runs on their masked lines. So the
  * result is that of searching a masked copy of the whole tree, and says nothing of a secret.
  */
-export async function search(searched: Searched, given: SearchQuery, parent: AbortSignal): Promise<SearchResult> {
+export function search(searched: Searched, query: SearchQuery, signal: AbortSignal): Promise<SearchResult> {
+  return turns.add(() => searchNow(searched, query, signal), { signal });
+}
+
+async function searchNow(searched: Searched, given: SearchQuery, parent: AbortSignal): Promise<SearchResult> {
   parent.throwIfAborted();
   const query = { ...given, text: given.text.replace(/^[\r\n]+|[\r\n]+$/g, '') };
   if (!query.text || /[\n\0]/.test(query.text)) throw new Error('the search text must be one line, and not empty');
