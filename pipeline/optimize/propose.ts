@@ -73,18 +73,27 @@ function codeAt({ diffs }: ScoredRun, { pr_url, path, side, start_line, end_line
   return rows.join('\n');
 }
 
+const rangeOf = (place: { start_line: number; end_line: number }): string => `${place.start_line}-${place.end_line}`;
+
 function describeReview(run: ScoredRun, one: JobCase, conversations: ModelCall[], room: number): string {
   const { issueOf } = labelsOf(run.audit as Audit);
   const files = run.files.filter(({ job_id }) => job_id === one.job.job_id);
   const missed = referenceOutcomes(one, run.score, files).flatMap(({ outcome, reason }, index) => {
     const reference = one.positives[index] as Reference;
-    const { path, start_line: line, content } = reference;
+    const { path, content } = reference;
     if (outcome === 'matched') return [];
-    return { path, line, reference: content, code: codeAt(run, reference), cause: CAUSES[outcome], reason };
+    return {
+      path,
+      lines: rangeOf(reference),
+      reference: content,
+      code: codeAt(run, reference),
+      cause: CAUSES[outcome],
+      reason,
+    };
   });
   const outcomes = commentOutcomes(one, run.score);
   const comments = [...one.finals, ...one.dropped].map((comment, index) => ({
-    ...{ path: comment.path, line: comment.start_line, severity: comment.severity, comment: comment.content },
+    ...{ path: comment.path, lines: rangeOf(comment), severity: comment.severity, comment: comment.content },
     outcome: outcomes[index]?.outcome ?? `dropped by ${comment.dropped_by}`,
     ...{ label: issueOf(comment)?.label, reason: issueOf(comment)?.reason ?? comment.drop_reason },
   }));
