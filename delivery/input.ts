@@ -29,7 +29,7 @@ interface Resolved {
   language?: 'en' | 'zh';
 }
 
-export const isUrl = (word: string): boolean => /^https?:\/\//i.test(word);
+const isUrl = (word: string): boolean => /^https?:\/\//i.test(word);
 
 /** The flags of the inputs that are given, of which there may be one. It reads nothing. */
 export function checkInput(options: ReviewOptions): string[] {
