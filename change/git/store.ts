@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readlinkSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -126,16 +126,29 @@ function isRunning(pid: number): boolean {
   }
 }
 
+/** A process id means something only in its own namespace. Sandboxes and containers have their own, and may share a folder. */
+function pidNamespace(): string {
+  return existsSync('/proc/self/ns/pid') ? readlinkSync('/proc/self/ns/pid').replace(/\D/g, '') : '0';
+}
+
+const DAY_MS = 86_400_000;
+
 /** A new private folder under `parent`, named after this process. */
 export function makeScratch(parent: string): string {
-  return mkdtempSync(resolve(parent, `${PREFIX}${process.pid}-`));
+  return mkdtempSync(resolve(parent, `${PREFIX}${process.pid}-${pidNamespace()}-`));
 }
 
 /** Removes the folders that killed processes left under `parent`. What cannot be removed stays for the next time. */
 export async function clearAbandoned(parent: string, reusedPid?: number): Promise<void> {
+  const own = pidNamespace();
   for (const name of await readdir(parent).catch(() => [])) {
-    const pid = Number.parseInt(name.slice(PREFIX.length), 10);
-    if (!name.startsWith(PREFIX) || (pid !== reusedPid && isRunning(pid))) continue;
+    if (!name.startsWith(PREFIX)) continue;
+    const [, pid, namespace = own] = /^(\d+)-(?:(\d+)-)?/.exec(name.slice(PREFIX.length)) ?? [];
+    const isInUse =
+      namespace === own
+        ? Number(pid) !== reusedPid && isRunning(Number(pid))
+        : (statSync(join(parent, name), { throwIfNoEntry: false })?.mtimeMs ?? 0) > Date.now() - DAY_MS;
+    if (isInUse) continue;
     await rm(join(parent, name), { recursive: true, force: true }).catch(() => {});
   }
 }

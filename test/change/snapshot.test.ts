@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { exportRepository } from '../../change/export.ts';
@@ -67,6 +67,18 @@ describe('a snapshot', () => {
     writeFiles(parent, { other: '' });
     await clearAbandoned(parent);
     expect(readdirSync(parent).sort()).toEqual(['other', basename(own)]);
+  });
+
+  it("of another sandbox's process, whose id says nothing here, is removed only after a day", async () => {
+    const parent = scratch();
+    const { pid } = spawnSync('git', ['--version']);
+    const foreign = makeScratch(parent).replace(/\d+-\d+-\w+$/, `${pid}-1-abcdef`);
+    writeFiles(foreign, { unmasked: TOKEN });
+    await clearAbandoned(parent);
+    expect(readdirSync(parent)).toContain(basename(foreign));
+    utimesSync(foreign, 0, 0);
+    await clearAbandoned(parent);
+    expect(readdirSync(parent)).not.toContain(basename(foreign));
   });
 });
 
