@@ -17,7 +17,7 @@ export function block(name: string, text: string): string {
   return inert && element(name, {}, inert);
 }
 
-export function paragraphs(...parts: string[]): string {
+export function paragraphs(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join('\n\n');
 }
 

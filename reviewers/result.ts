@@ -1,7 +1,7 @@
 import { atLeast, type Comment, type Dropped, type FileOutcome, type Finding, SEVERITIES } from '../change/finding.ts';
 import { isRepeat } from '../change/likeness.ts';
 import type { ReviewTask } from '../change/task.ts';
-import { groupBy } from '../common/collections.ts';
+import { byText, groupBy } from '../common/collections.ts';
 import { FatalError, Interrupted, LimitError, messageOf } from '../common/errors.ts';
 import { digest } from '../common/identity.ts';
 import { plural } from '../common/text.ts';
@@ -36,7 +36,7 @@ export function buildResult(
   const files = [
     ...task.files.map(({ path }) => outcomes.get(path) ?? failedFile(path, parts.stoppedBy ?? 'was not reviewed')),
     ...task.leftOut,
-  ].sort((a, b) => compare(a.path, b.path));
+  ].sort((a, b) => byText(a.path, b.path));
   const comments = identify(parts.findings);
   const failed_stages = [...groupBy(parts.failed_stages ?? [], ({ stage }) => stage)].map(([stage, failures]) => ({
     stage,
@@ -74,10 +74,10 @@ function identify(findings: Finding[]): Comment[] {
   return findings
     .toSorted(
       (a, b) =>
-        compare(a.path, b.path) ||
+        byText(a.path, b.path) ||
         a.start_line - b.start_line ||
         SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity) ||
-        compare(a.content, b.content),
+        byText(a.content, b.content),
     )
     .map((finding) => {
       // A finding that quotes no code has only its words to tell it from the others.
@@ -89,10 +89,6 @@ function identify(findings: Finding[]): Comment[] {
       // A finding that already has an id gets the new one, and the key comes first in the output either way.
       return Object.assign({ id }, finding, { id });
     });
-}
-
-function compare(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b);
 }
 
 /** The reverse of `buildResult`, so that a result can be changed or joined with others and built again. */

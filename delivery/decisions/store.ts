@@ -5,6 +5,7 @@ import { atLeast, type Comment } from '../../change/finding.ts';
 import { DECISIONS_FILE } from '../../change/policy.ts';
 import { maskSecrets } from '../../change/secrets.ts';
 import type { ReviewTask } from '../../change/task.ts';
+import { byText } from '../../common/collections.ts';
 import { parseData, validate } from '../../common/data-file.ts';
 import { messageOf, UsageError } from '../../common/errors.ts';
 import { readLimited, writeAtomic } from '../../common/files.ts';
@@ -47,7 +48,7 @@ export function parseDecisions(bytes: Uint8Array | undefined): Decision[] {
 
 /** Sorted by id, so that two branches seldom add their decisions at the same place. */
 export function formatDecisions(decisions: Decision[]): string {
-  const sorted = decisions.toSorted((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id)));
+  const sorted = decisions.toSorted((a, b) => byText(a.id, b.id));
   return `${printableJson({ schema_version: VERSION, decisions: sorted })}\n`;
 }
 

@@ -1,3 +1,4 @@
+import { paragraphs } from '../../change/render.ts';
 import { printable } from '../../common/text.ts';
 import { bySeverity, incompleteness, type PrintedComment, type PrintedResult, tiersOf } from '../printed.ts';
 import { foldedTitle, gateLine, labelsOf, oneLine, placeOf, reasonsFor, STATES, shorten, usageLine } from './words.ts';
@@ -64,7 +65,6 @@ const PHRASE_BYTES = 300;
 const LIST_LENGTH = 10_000;
 const SIDE_LIST_LENGTH = 3000;
 
-export const paragraphs = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join('\n\n');
 const prose = (text: string): string => escapeMarkdown(shorten(text, PART_BYTES));
 export const phrase = (text: string, maxBytes = PHRASE_BYTES): string =>
   escapeMarkdown(oneLine(shorten(text, maxBytes)));

@@ -1,4 +1,5 @@
 import { type Comment, SEVERITIES, type Severity } from '../../change/finding.ts';
+import { paragraphs } from '../../change/render.ts';
 import { groupBy } from '../../common/collections.ts';
 import { cutToBytes, linesOf, plural } from '../../common/text.ts';
 import {
@@ -12,7 +13,6 @@ import {
   history,
   index,
   opening,
-  paragraphs,
   phrase,
   remark,
   suggestion,

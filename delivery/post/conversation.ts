@@ -1,6 +1,8 @@
 // What a post writes beside new threads: the summary with its stored result, closings and replies. None is written twice.
+
+import { paragraphs } from '../../change/render.ts';
 import { messageOf } from '../../common/errors.ts';
-import { paragraphs, phrase } from '../formats/markdown.ts';
+import { phrase } from '../formats/markdown.ts';
 import type { PrintedComment, PrintedResult } from '../printed.ts';
 import { CLOSED, closingBody, hasReply, type Posted, replyMarker, summaryBody } from './bodies.ts';
 import type { Forge, Note } from './forge.ts';
